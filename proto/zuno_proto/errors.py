@@ -1,0 +1,82 @@
+"""What can go wrong, as data that is safe to show.
+
+A `ZunoError` is Zuno's own refusal or fault, and is raised. A `Failure` is a provider's, and is
+returned, because it comes with usage and diagnostics that must be kept.
+"""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from zuno_proto.base import Model
+
+
+class Code(StrEnum):
+    INVALID = "invalid"
+    UNAUTHORIZED = "unauthorized"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "not_found"
+    CONFLICT = "conflict"
+    TOO_LARGE = "too_large"
+    RATE_LIMITED = "rate_limited"
+    BUDGET_SPENT = "budget_spent"
+    MISCONFIGURED = "misconfigured"
+    BUSY = "busy"
+    UNAVAILABLE = "unavailable"
+    TIMEOUT = "timeout"
+    INTERNAL = "internal"
+
+
+class Problem(Model):
+    code: Code
+    message: str
+    retry_after: float | None = Field(None, description="Seconds to wait before trying again.")
+
+
+class ZunoError(Exception):
+    """The message names the cause and the next step, and never holds a secret.
+
+    It is the only exception whose text crosses the bus or reaches a person.
+    """
+
+    def __init__(self, code: Code, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.retry_after = retry_after
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(code=self.code, message=self.message, retry_after=self.retry_after)
+
+
+class FailureKind(StrEnum):
+    RATE_LIMIT = "rate_limit"
+    TRANSIENT = "transient"
+    STREAM = "stream"
+    AUTH = "auth"
+    CONTEXT_LIMIT = "context_limit"
+    REFUSAL = "refusal"
+    PROTOCOL = "protocol"
+    FATAL = "fatal"
+
+
+Phase = Literal["response_headers", "stream_idle", "request_budget", "unknown"]
+
+
+class Failure(Model):
+    """Why a provider request failed. The worker bounds and redacts it before it leaves."""
+
+    kind: FailureKind
+    reason: str
+    phase: Phase = "unknown"
+    status: int | None = None
+    code: str | None = None
+    request_id: str | None = Field(None, alias="requestID")
+    retry_after: float | None = Field(None, alias="retryAfter")
+
+    def retryable(self, *, after_output: bool) -> bool:
+        if self.kind is FailureKind.STREAM:
+            return True
+        return not after_output and self.kind in (FailureKind.RATE_LIMIT, FailureKind.TRANSIENT)

@@ -1,0 +1,147 @@
+"""A model, resolved: how to speak to it and what it costs. Nothing here is secret."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from zuno_proto.base import Model
+from zuno_proto.conversation import Json
+from zuno_proto.stream import Usage
+
+Transport = Literal[
+    "openai",
+    "openai-compatible",
+    "openrouter",
+    "anthropic",
+    "bedrock",
+    "bedrock-mantle",
+    "bedrock-runtime",
+    "google",
+    "google-vertex",
+    "google-vertex-anthropic",
+]
+Wire = Literal["responses", "chat", "messages", "converse", "gemini"]
+
+LONG_CONTEXT = 200_000
+
+
+class Options(Model):
+    """The provider's options under the model's, under the variant's, without keys or URLs.
+
+    The map is open: a variant's vendor fields, such as `thinking`, are in `model_extra`.
+    """
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="allow", protected_namespaces=())
+
+    timeout: int | Literal[False] | None = None
+    header_timeout: int | Literal[False] | None = None
+    chunk_timeout: int | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    tools: list[Json] | None = None
+    tool_choice: str | Json | None = None
+    tool_calls: bool | None = None
+    model_capabilities: dict[str, dict[str, Any]] | None = None
+    reasoning_effort: str | None = None
+    reasoning_summary: str | None = None
+    reasoning_replay: Literal["off", "encrypted"] = "off"
+    reasoning_replay_max_age: int | None = None
+    responses_text_blocks: Literal["multiple", "single"] = "multiple"
+    store: bool | None = None
+    include: list[str] | None = None
+    text: Json | None = None
+    prompt_cache: bool = True
+    extra_body: Json | None = None
+    operation: Literal["converse-stream", "invoke-with-response-stream"] | None = None
+    region: str | None = None
+    profile: str | None = None
+    project: str | None = None
+    location: str | None = None
+
+
+class RetryPolicy(Model):
+    max_attempts: int = 3
+    recovery_window_ms: int = 180_000
+    initial_delay_ms: int = 2_000
+    max_delay_ms: int = 30_000
+    jitter_percent: int = 20
+
+
+class Capabilities(Model):
+    reasoning: bool = False
+    tool_calls: bool = True  # on Converse, after the tool table and its overrides
+    attachments: bool = False
+    sampling: bool | None = None  # None: not declared
+    # The Chat field in which the model wants its own plain reasoning back.
+    interleaved: str | None = None
+
+
+class Limit(Model):
+    context: int | None = None
+    input: int | None = None
+    output: int | None = None
+
+
+class Prices(Model):
+    """US dollars for a million tokens. Cached tokens without a price cost as much as input."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+    context_over_200k: "Prices | None" = None
+
+    def cost(self, usage: Usage) -> int:
+        """In billionths of a dollar, so that sums and budgets stay in integers."""
+        if self.context_over_200k and usage.prompt > LONG_CONTEXT:
+            return self.context_over_200k.cost(usage)
+        read = self.input if self.cache_read is None else self.cache_read
+        write = self.input if self.cache_write is None else self.cache_write
+        millionths = (
+            usage.input * self.input
+            + usage.cache_read * read
+            + usage.cache_write * write
+            + usage.completion * self.output
+        )
+        return round(millionths * 1000)
+
+
+class Route(Model):
+    provider: str
+    model: str
+    variant: str | None = None
+    revision: str = ""  # of the config it came from; a running turn keeps it
+    wire_model: str  # the id that the provider knows
+    transport: Transport
+    wire: Wire
+    options: Options = Field(default_factory=Options)
+    retry: RetryPolicy = Field(default_factory=RetryPolicy)
+    capabilities: Capabilities = Field(default_factory=Capabilities)
+    limit: Limit = Field(default_factory=Limit)
+    prices: Prices | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+    @property
+    def key(self) -> "RouteKey":
+        return RouteKey(
+            provider=self.provider, model=self.model, variant=self.variant, revision=self.revision
+        )
+
+
+class RouteKey(Model):
+    """Names a route. The worker looks up the rest, so no caller can choose a host or a header."""
+
+    model_config = ConfigDict(frozen=True)
+
+    provider: str
+    model: str
+    variant: str | None = None
+    revision: str

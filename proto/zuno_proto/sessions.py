@@ -1,0 +1,1 @@
+"""The sessions service: sessions, messages, prompt receipts and the event log."""

@@ -1,0 +1,118 @@
+"""What a provider's answer looks like once it is decoded, whatever its wire.
+
+Parts open in index order. Each has one `PartStart`, any number of `Delta`s, and one `PartEnd`
+with the whole part; only tool calls may overlap. A decoder's last event is `Finish` or `Failed`.
+The worker adds `Sent` before each attempt and `Rollback` between attempts.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from zuno_proto.conversation import Json, Output
+from zuno_proto.errors import Failure
+
+StopReason = Literal["stop", "length", "tool-calls", "content-filter", "error", "unknown"]
+Accounting = Literal["cache-inside-input", "cache-beside-input"]
+Withheld = Literal["origin", "age", "no-output", "off", "ambiguous"]
+
+
+@dataclass(slots=True)
+class Usage:
+    """Token counts in buckets that never overlap, and the provider's own beside them."""
+
+    input: int = 0  # excludes the cache
+    output: int = 0  # excludes reasoning
+    reasoning: int | None = None  # never estimated
+    cache_read: int = 0
+    cache_write: int = 0
+    accounting: Accounting = "cache-inside-input"
+    raw: Json = field(default_factory=dict)
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+    @property
+    def completion(self) -> int:
+        return self.output + (self.reasoning or 0)
+
+
+@dataclass(slots=True)
+class Replay:
+    """What became of the history's seals in one request, by `Seal.ref`."""
+
+    replayed: list[str] = field(default_factory=list)
+    withheld: dict[str, Withheld] = field(default_factory=dict)
+    restored_boundaries: int = 0
+
+
+@dataclass(slots=True)
+class PartStart:
+    index: int
+    part: Output  # still empty, apart from a call's id and name
+    type: Literal["part_start"] = "part_start"
+
+
+@dataclass(slots=True)
+class Delta:
+    """More of a part's text, or of a call's arguments."""
+
+    index: int
+    text: str
+    type: Literal["delta"] = "delta"
+
+
+@dataclass(slots=True)
+class PartEnd:
+    index: int
+    part: Output
+    type: Literal["part_end"] = "part_end"
+
+
+@dataclass(slots=True)
+class Metered:
+    """The attempt's usage so far. It replaces the previous snapshot."""
+
+    usage: Usage
+    type: Literal["metered"] = "metered"
+
+
+@dataclass(slots=True)
+class Finish:
+    reason: StopReason
+    raw: str | None = None
+    upstream: str | None = None  # who really answered, when a router says so
+    type: Literal["finish"] = "finish"
+
+
+@dataclass(slots=True)
+class Failed:
+    failure: Failure
+    type: Literal["failed"] = "failed"
+
+
+@dataclass(slots=True)
+class Sent:
+    attempt: int
+    origin: str
+    replay: Replay
+    type: Literal["sent"] = "sent"
+
+
+@dataclass(slots=True)
+class Rollback:
+    """Forget the parts and usage since `Sent`: `attempt` starts after `delay` seconds."""
+
+    attempt: int
+    max_attempts: int
+    delay: float
+    failure: Failure
+    type: Literal["rollback"] = "rollback"
+
+
+Event = Annotated[
+    PartStart | Delta | PartEnd | Metered | Finish | Failed | Sent | Rollback,
+    Field(discriminator="type"),
+]

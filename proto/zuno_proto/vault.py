@@ -1,0 +1,1 @@
+"""The vault service: encrypted credentials. Only auth may call it."""
