@@ -25,6 +25,7 @@ class Code(StrEnum):
     BUSY = "busy"
     UNAVAILABLE = "unavailable"
     TIMEOUT = "timeout"
+    CANCELLED = "cancelled"
     INTERNAL = "internal"
 
 

@@ -49,6 +49,11 @@ class Paths:
         return self.data / "server.json"
 
     @property
+    def server_lock(self) -> Path:
+        """Held for as long as `zuno serve` lives, which tells a live server file from a stale."""
+        return self.data / "server.lock"
+
+    @property
     def connection(self) -> Path:
         """What `zuno connect` saved."""
         return self.config / "connection.json"
@@ -65,6 +70,8 @@ class Settings:
     port: int = HTTP_PORT
     bus_port: int = BUS_PORT  # where members reach the bus
     tls: Path | None = None  # a folder with cert.pem, key.pem and, if generated, ca.pem
+    public_url: str | None = None  # where members reach the HTTP API
+    ca_fingerprint: str | None = None  # of a generated CA, for `zuno connect --fingerprint`
     member_signer: str | None = field(default=None, repr=False)  # the team service's alone
 
     @property

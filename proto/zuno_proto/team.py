@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from zuno_proto.base import Empty, Model, new_id, now_ms
+from zuno_proto.errors import Code, ZunoError
 from zuno_proto.subjects import SERVICES, Endpoint, Ledger, Topic
 
 # The id and name of the first admin, and the id of the token that their machine's CLI uses.
@@ -17,6 +18,11 @@ class Member(Model):
     admin: bool
     token_id: str
     expires_ms: int | None = None
+
+    def unexpired(self) -> "Member":
+        if self.expires_ms is not None and self.expires_ms <= now_ms():
+            raise ZunoError(Code.UNAUTHORIZED, "This token has expired. Ask an admin for another.")
+        return self
 
 
 class TokenId(Model):

@@ -1,0 +1,3 @@
+from zuno_cli.main import main
+
+main()

@@ -1,0 +1,98 @@
+"""Finding the services: a team's server, this machine's server, or solo."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any, Literal, ParamSpec
+
+from zuno_bus import Bus, files, keys
+from zuno_bus.files import ServerFile, Ticket
+from zuno_bus.nats_link import NatsLink
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.settings import Paths
+from zuno_proto.team import OWNER
+
+P = ParamSpec("P")
+
+SERVER_START_SECONDS = 30
+
+
+@dataclass
+class Connection:
+    bus: Bus
+    mode: Literal["solo", "local", "team"]
+    url: str | None = None  # of the server's HTTP API
+
+    @property
+    def remote(self) -> bool:
+        """The services run elsewhere, so this command's environment does not reach them."""
+        return self.mode != "solo"
+
+
+def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
+    """Put under click's decorators. Ctrl+C cancels the command, which can then clean up."""
+
+    @wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        asyncio.run(command(*args, **kwargs))
+
+    return run
+
+
+@asynccontextmanager
+async def connect() -> AsyncIterator[Connection]:
+    env = os.environ
+    paths = Paths.of(env)
+    # A command reports its errors itself, and a lost connection is one of them.
+    logging.getLogger("zuno_bus.connection").setLevel(logging.ERROR)
+    if env.get("ZUNO_URL") or paths.connection.exists():
+        from zuno_cli import membership
+
+        url, ticket = await membership.ticket(env)
+        async with await _join(ticket, url) as bus:
+            yield Connection(bus, "team", url)
+    elif ticket_path := env.get("ZUNO_BUS_TICKET"):
+        url = env.get("ZUNO_PUBLIC_URL", "")
+        async with await _join(_as_owner(files.load(Ticket, Path(ticket_path))), url) as bus:
+            yield Connection(bus, "team", url)
+    elif server := await local_server(paths):
+        async with await _join(server.owner, server.url) as bus:
+            yield Connection(bus, "local", server.url)
+    else:
+        from zuno_host import logs
+        from zuno_host.solo import solo
+
+        logs.for_a_command()
+        async with solo(env) as bus:
+            yield Connection(bus, "solo")
+
+
+async def local_server(paths: Paths) -> ServerFile | None:
+    for _ in range(SERVER_START_SECONDS * 10):
+        if not files.is_serving(paths):
+            return None
+        if paths.server.exists():
+            return files.load(ServerFile, paths.server)
+        await asyncio.sleep(0.1)
+    raise ZunoError(Code.UNAVAILABLE, "`zuno serve` is running but not ready. Check its output.")
+
+
+def _as_owner(ticket: Ticket) -> Ticket:
+    """Whoever can run a command inside the team service's container owns the deployment."""
+    signer = ticket.credentials.member_signer
+    if signer is None:
+        raise ZunoError(Code.FORBIDDEN, "Run this in the team service: `docker compose exec team`.")
+    return Ticket(address=ticket.address, credentials=keys.member_credentials(signer, OWNER, None))
+
+
+async def _join(ticket: Ticket, url: str) -> Bus:
+    try:
+        link = await NatsLink.open(ticket.address, ticket.credentials)
+    except ZunoError as error:
+        raise ZunoError(error.code, f"Cannot use the server at {url}. {error.message}") from None
+    return Bus(link, ticket.credentials.identity)

@@ -1,0 +1,70 @@
+"""The list of commands. A command's module is imported only when it runs."""
+
+from importlib import import_module
+
+import click
+
+from zuno_proto import __version__
+
+# name: (module:attribute, summary)
+COMMANDS = {
+    "run": ("run:run", "Send a message and stream the answer."),
+    "session": ("session:session", "List, read, compact, export and delete sessions."),
+    "models": ("models:models", "List the models that you can use."),
+    "providers": ("providers:providers", "Log in to providers, and list credentials."),
+    "auth": ("providers:providers", "The same as `providers`."),
+    "usage": ("usage:usage", "Report tokens and spend."),
+    "team": ("team:team", "Manage members, tokens and limits."),
+    "connect": ("connect:connect", "Use a team's server from this machine."),
+    "disconnect": ("connect:disconnect", "Stop using the team's server."),
+    "status": ("status:status", "Say which server or store is in use."),
+    "doctor": ("doctor:doctor", "Check everything, and say how to fix what fails."),
+    "debug": ("debug:debug", "Show the merged config, or where the files are."),
+    "vault": ("vault:vault", "Rotate the vault's key."),
+    "serve": ("serve:serve", "Run every service, with NATS and the HTTP API."),
+    "service": ("serve:service", "Run one service."),
+    "init": ("serve:init", "Generate the secrets of a docker compose deployment."),
+    "completion": ("completion:completion", "Print a shell's completion script."),
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, attribute = COMMANDS[cmd_name][0].split(":")
+        command: click.Command = getattr(import_module(f"zuno_cli.{module}"), attribute)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        from zuno_cli.output import plain
+        from zuno_proto.errors import ZunoError
+
+        try:
+            return super().invoke(ctx)
+        except ZunoError as error:
+            raise click.ClickException(plain(error.message)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(plain(f"{where}{error.strerror or error}.")) from None
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="zuno %(version)s")
+def zuno() -> None:
+    """One way in to every model provider."""
+
+
+def main() -> None:
+    zuno(prog_name="zuno")

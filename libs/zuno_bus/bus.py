@@ -1,0 +1,197 @@
+"""One identity's connection to the others."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, Self, cast
+
+from zuno_bus import addresses, frames
+from zuno_bus.addresses import MEMBER, Identity
+from zuno_bus.cache import Cache, Key, Value
+from zuno_bus.call import Call
+from zuno_bus.client import Client
+from zuno_bus.link import Link
+from zuno_bus.server import Server
+from zuno_bus.stream import Stream
+from zuno_bus.tasks import Tasks
+from zuno_proto import __version__, team
+from zuno_proto.base import Empty, now_ms
+from zuno_proto.errors import ZunoError
+from zuno_proto.health import STATUS, Check, Replica
+from zuno_proto.subjects import SERVICES, Endpoint, Ledger, Reply, Request, Service, Topic
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 1.0
+MEMBER_LIFETIME = 30.0
+CHECK_SECONDS = 3.0
+
+
+class Bus:
+    """Enter it to call. A service also registers its handlers, and the host then starts it."""
+
+    def __init__(self, link: Link, identity: Identity) -> None:
+        self.identity = identity
+        self.link = link
+        self.tasks = Tasks()
+        self._client = Client(link, identity)
+        self.server = Server(link, identity.sender, self.tasks, self.identify, self._describe)
+        self._started_ms = now_ms()
+        self._listeners: dict[Topic[Any], list[Callable[[Any], None]]] = {}
+        self._consumers: dict[Ledger[Any], Callable[[list[Any]], Awaitable[None]]] = {}
+        self._checks: dict[str, Callable[[], Awaitable[str]]] = {}
+        self._caches: list[Cache[Any, Any]] = []
+        self._members = self.cache(self._load_member, MEMBER_LIFETIME, team.ACCESS_CHANGED)
+        self.listen(team.ACCESS_CHANGED, lambda _: self.tasks.spawn(self.server.end_revoked()))
+        link.on_reconnect = self._drop_caches
+
+    async def __aenter__(self) -> Self:
+        await self._client.start()
+        self.tasks.spawn(self._tick())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.tasks.cancel()
+        await self.link.close()
+
+    # Calling
+
+    async def call(
+        self, endpoint: Endpoint[Request, Reply], request: Request, *, token: str | None = None
+    ) -> Reply:
+        """`token` is for the api: the id of the token that it calls for."""
+        async with self.stream(endpoint, request, token=token) as stream:
+            return await stream.result()
+
+    def stream(
+        self,
+        endpoint: Endpoint[Request, Reply],
+        request: Request,
+        *,
+        blob: bytes = b"",
+        token: str | None = None,
+        relay: Call | None = None,
+    ) -> Stream[Reply]:
+        """With `relay`, the frames skip us and go straight to that call's caller."""
+        subject = addresses.request(endpoint, self.identity.sender, token or self.identity.token)
+        return Stream(self._client, endpoint, subject, frames.dump(request), blob, relay)
+
+    async def publish(self, topic: Topic[Request], message: Request) -> None:
+        await self.link.publish(addresses.news(topic), frames.dump(message))
+
+    async def append(self, ledger: Ledger[Request], record: Request) -> None:
+        """Return once the record is stored. It must fit in one NATS message."""
+        await self.link.append(addresses.ledger(ledger), frames.dump(record))
+
+    async def survey(self) -> list[Replica]:
+        """Every replica that answers at once. For the api and team services."""
+        return await self._client.survey(SERVICES)
+
+    async def identify(self, token_id: str) -> team.Member:
+        """Whose token this is. Raises `unauthorized` once it has expired or been revoked."""
+        return (await self._members.get(token_id)).unexpired()
+
+    # Serving. Register everything before `start`.
+
+    def serve(
+        self,
+        endpoint: Endpoint[Request, Reply],
+        handler: Callable[[Call, Request], Awaitable[Reply | tuple[Reply, bytes]]],
+    ) -> None:
+        self.server.handlers[endpoint] = handler
+
+    def listen(self, topic: Topic[Request], hear: Callable[[Request], None]) -> None:
+        self._listeners.setdefault(topic, []).append(hear)
+
+    def consume(
+        self, ledger: Ledger[Request], take: Callable[[list[Request]], Awaitable[None]]
+    ) -> None:
+        """A batch comes again unless `take` returns, so it must be idempotent."""
+        self._consumers[ledger] = take
+
+    def cache(
+        self,
+        load: Callable[[Key], Awaitable[Value]],
+        lifetime: float | Callable[[Value], float],
+        *topics: Topic[Any],
+    ) -> Cache[Key, Value]:
+        """A cache that is dropped on news of these topics, and when news may have been missed."""
+        cache = Cache(load, lifetime)
+        self._caches.append(cache)
+        for topic in topics:
+            self.listen(topic, lambda _: cache.clear())
+        return cache
+
+    def check(self, name: str, probe: Callable[[], Awaitable[str]]) -> None:
+        """Add to this replica's status. `probe` says what it found, or raises the fix."""
+        self._checks[name] = probe
+
+    async def start(self) -> None:
+        self.serve(STATUS[self._service], self._status)
+        for topic in self._listeners:
+            await self.link.subscribe(addresses.news(topic), partial(self._on_news, topic))
+        for ledger in self._consumers:
+            await self.link.consume(addresses.ledger(ledger), partial(self._on_records, ledger))
+        await self.server.start()
+        await self.link.flush()
+
+    async def drain(self, grace: float) -> None:
+        await self.server.drain(grace)
+
+    @property
+    def _service(self) -> Service:
+        return cast(Service, self.identity.sender)
+
+    async def _tick(self) -> None:
+        if self.identity.sender != MEMBER:
+            self.tasks.spawn(self._watch_tokens())
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            self.server.tick()
+            await self._client.tick()
+
+    async def _watch_tokens(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            await self.server.end_revoked()
+
+    async def _load_member(self, token_id: str) -> team.Member:
+        return await self.call(team.IDENTIFY, team.TokenId(id=token_id))
+
+    def _drop_caches(self) -> None:
+        for cache in self._caches:
+            cache.clear()
+
+    def _on_news(self, topic: Topic[Any], _subject: str, _reply: str, data: bytes) -> None:
+        message = topic.message.model_validate_json(data)
+        for hear in self._listeners[topic]:
+            hear(message)
+
+    async def _on_records(self, ledger: Ledger[Any], records: list[bytes]) -> None:
+        await self._consumers[ledger]([ledger.message.model_validate_json(r) for r in records])
+
+    async def _status(self, _call: Call, _request: Empty) -> Replica:
+        return await self._describe()
+
+    async def _describe(self) -> Replica:
+        return Replica(
+            service=self._service,
+            instance=self.server.instance,
+            version=__version__,
+            started_ms=self._started_ms,
+            active=len(self.server.calls),
+            tasks=len(asyncio.all_tasks()),
+            checks=[await _run_check(name, probe) for name, probe in self._checks.items()],
+            tallies=self.server.stats.tallies(),
+        )
+
+
+async def _run_check(name: str, probe: Callable[[], Awaitable[str]]) -> Check:
+    try:
+        async with asyncio.timeout(CHECK_SECONDS):
+            return Check(name=name, ok=True, detail=await probe())
+    except ZunoError as error:
+        return Check(name=name, ok=False, detail=error.message)
+    except TimeoutError:
+        return Check(name=name, ok=False, detail=f"No answer in {CHECK_SECONDS:g} seconds.")

@@ -1,0 +1,102 @@
+"""The calling half of a connection: one inbox, and the requests that wait on it."""
+
+import asyncio
+import itertools
+import os
+import time
+from collections import defaultdict
+from typing import Any
+
+from zuno_bus import frames
+from zuno_bus.addresses import EVERY_REPLICA, Identity
+from zuno_bus.frames import Control, Kind, Probe, Progress
+from zuno_bus.link import Link
+from zuno_bus.stream import NobodyListens, Stream
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.health import Replica
+
+SERVICE_SILENCE_TICKS = 6
+SURVEY_SECONDS = 0.25
+BEATS = "beat"
+
+
+class Client:
+    def __init__(self, link: Link, identity: Identity) -> None:
+        self.link = link
+        self.inbox = f"{identity.inbox}{os.urandom(8).hex()}."
+        self._identity = identity
+        self._ids = map(str, itertools.count())
+        self._streams: dict[str, Stream[Any]] = {}
+        self._surveys: dict[str, list[Replica]] = {}
+
+    async def start(self) -> None:
+        await self.link.subscribe(self.inbox + "*", self._receive)
+
+    def register(self, stream: Stream[Any]) -> str:
+        call_id = next(self._ids)
+        self._streams[call_id] = stream
+        return call_id
+
+    def release(self, stream: Stream[Any]) -> None:
+        del self._streams[stream.id]
+
+    async def control(
+        self, service: str, message: Control, call_id: str = BEATS, instance: str = EVERY_REPLICA
+    ) -> None:
+        subject = self._identity.control(service, instance)
+        await self.link.publish(subject, frames.encode(message), self.inbox + call_id)
+
+    async def survey(self, services: tuple[str, ...]) -> list[Replica]:
+        survey_id = next(self._ids)
+        replicas = self._surveys[survey_id] = []
+        try:
+            for service in services:
+                await self.control(service, Probe(), survey_id)
+            await asyncio.sleep(SURVEY_SECONDS)
+        finally:
+            del self._surveys[survey_id]
+        return replicas
+
+    async def tick(self) -> None:
+        """Fail what is late or orphaned, and tell each service what we still wait for."""
+        waiting: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        now = time.monotonic()
+        for stream in self._streams.values():
+            if not stream.awaiting_service:
+                continue
+            service = stream.endpoint.service
+            stream.silent_ticks += 1
+            if now > stream.deadline:
+                message = f"The {service} service did not answer in time. Try again."
+                stream.deliver(ZunoError(Code.TIMEOUT, message))
+            elif stream.silent_ticks > SERVICE_SILENCE_TICKS:
+                part = f"The {service} service" if self.link.connected else "NATS"
+                message = f"{part} stopped answering. Check `zuno status`, then try again."
+                stream.deliver(ZunoError(Code.UNAVAILABLE, message))
+            else:
+                waiting[service][stream.id] = waiting[stream.source][stream.id] = stream.read
+        if self.link.connected:
+            for name, offsets in waiting.items():
+                await self.control(name, Progress(offsets))
+
+    def _receive(self, subject: str, _reply: str, data: bytes) -> None:
+        call_id = subject[len(self.inbox) :]
+        if stream := self._streams.get(call_id):
+            stream.silent_ticks = 0
+            stream.deliver(frames.decode_say(data) if data else _not_running(stream))
+        elif data:
+            say = frames.decode_say(data)
+            if say.kind is Kind.BEAT:
+                for alive in say.data.decode().split():
+                    if stream := self._streams.get(alive):
+                        stream.silent_ticks = 0
+            elif call_id in self._surveys:
+                self._surveys[call_id].append(Replica.model_validate_json(say.data))
+
+
+def _not_running(stream: Stream[Any]) -> ZunoError:
+    service = stream.endpoint.service
+    return NobodyListens(
+        Code.UNAVAILABLE,
+        f"The {service} service is not running. Start it, or check `zuno status`.",
+    )

@@ -1,0 +1,102 @@
+"""Opening a nats-py connection, with settings that suit long streams."""
+
+import logging
+import ssl
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from zuno_bus import keys
+from zuno_proto.base import Model
+from zuno_proto.errors import Code, ZunoError
+
+# nats-py imports aiohttp for WebSockets, which we never use. That is a third of a command's
+# start-up, and a None in sys.modules makes it do without.
+_hide_aiohttp = sys.modules.setdefault("aiohttp", None) is None  # type: ignore[arg-type]
+try:
+    import nats.errors
+    from nats.aio.client import Client
+    from nats.aio.msg import Msg
+    from nats.aio.subscription import Subscription
+finally:
+    if _hide_aiohttp:
+        del sys.modules["aiohttp"]
+
+__all__ = ["NATS_ERRORS", "Address", "Client", "Msg", "Subscription", "dial", "trusting"]
+
+log = logging.getLogger(__name__)
+
+NATS_ERRORS = (nats.errors.Error, OSError, TimeoutError)
+Callback = Callable[[], Awaitable[None]]
+
+
+class Address(Model):
+    url: str  # nats://host:port, or tls://host:port
+    ca: str | None = None  # PEM; the system's trust store if there is none
+    tls_name: str | None = None  # the name in the certificate, if it is not the URL's host
+
+    @property
+    def host_and_port(self) -> str:
+        return urlsplit(self.url).netloc.rpartition("@")[2]
+
+
+async def dial(
+    address: Address,
+    credentials: keys.Credentials,
+    jwt: str,
+    reconnected: Callback | None = None,
+    closed: Callback | None = None,
+) -> Client:
+    """Fail at once if the server is not there. Once connected, reconnect without limit."""
+    client = Client()
+    try:
+        await client.connect(
+            address.url,
+            name=credentials.identity.sender,
+            user_jwt_cb=jwt.encode,
+            signature_cb=lambda nonce: keys.sign(credentials.seed, nonce.encode()),
+            inbox_prefix=credentials.identity.inbox.rstrip("."),
+            tls=trusting(address.ca) if address.url.startswith("tls://") else None,
+            tls_hostname=address.tls_name,
+            error_cb=_log_error,
+            allow_reconnect=False,
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=0.25,  # type: ignore[arg-type]
+            connect_timeout=5,
+            ping_interval=5,
+            max_outstanding_pings=3,
+            # Streams have their own windows. Past this size a publish would wait, and nats-py
+            # swallows a cancellation that arrives while it does.
+            pending_size=2**28,
+            skip_subject_validation=True,
+        )
+    except NATS_ERRORS as error:
+        with suppress(Exception):
+            await client.close()
+        raise _refusal(address, error) from None
+    client.options["allow_reconnect"] = True
+    client._reconnected_cb = reconnected
+    client._closed_cb = closed
+    return client
+
+
+def trusting(ca: str | None) -> ssl.SSLContext:
+    """Trust only this certificate, whether or not it is a root; or else the system's store."""
+    context = ssl.create_default_context(cadata=ca)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
+
+
+def _refusal(address: Address, error: Exception) -> ZunoError:
+    where = f"NATS at {address.host_and_port}"
+    if "authorization" in str(error).lower():
+        return ZunoError(Code.UNAUTHORIZED, f"{where} refused these credentials.")
+    if isinstance(error, ssl.SSLError):
+        return ZunoError(Code.MISCONFIGURED, f"{where} failed the TLS check: {error.reason}.")
+    return ZunoError(Code.UNAVAILABLE, f"{where} is not answering. Is it running?")
+
+
+async def _log_error(error: Exception) -> None:
+    lost = isinstance(error, OSError | nats.errors.StaleConnectionError)
+    log.log(logging.DEBUG if lost else logging.WARNING, "%s", error)

@@ -1,0 +1,71 @@
+"""The small private files that hold bus keys and say how to reach a server."""
+
+import fcntl
+import os
+import tempfile
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from zuno_bus.connection import Address
+from zuno_bus.keys import Credentials
+from zuno_proto.base import Model
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.settings import Paths
+
+M = TypeVar("M", bound=Model)
+
+
+class Ticket(Model):
+    """Where the bus is, and who to be on it."""
+
+    address: Address
+    credentials: Credentials
+
+
+class ServerFile(Model):
+    """What a running `zuno serve` tells the commands of its machine."""
+
+    owner: Ticket
+    url: str
+    split: bool
+    store: str
+    pid: int
+
+
+def load(model: type[M], path: Path) -> M:
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise ZunoError(Code.MISCONFIGURED, f"Cannot read {path}: {error.strerror}.") from None
+    except ValidationError:
+        message = f"{path} is damaged. Restore it from a backup, or delete it to start afresh."
+        raise ZunoError(Code.MISCONFIGURED, message) from None
+
+
+def save(path: Path, content: Model | str, *, replace: bool = True) -> None:
+    """Write with mode 0600, whole or not at all. Without `replace`, the first writer wins."""
+    text = content if isinstance(content, str) else content.model_dump_json(indent=2) + "\n"
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+        draft.write(text)
+        draft.flush()
+        os.fsync(draft.fileno())
+    try:
+        (os.replace if replace else os.link)(draft.name, path)
+    except FileExistsError:
+        pass
+    finally:
+        Path(draft.name).unlink(missing_ok=True)
+
+
+def is_serving(paths: Paths) -> bool:
+    try:
+        with paths.server_lock.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False

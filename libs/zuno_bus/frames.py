@@ -1,0 +1,84 @@
+"""The bus's own messages, as MessagePack. No I/O.
+
+A body is a model's JSON (the head) followed by bytes that nobody on the way parses (the blob).
+"""
+
+from enum import IntEnum
+
+import msgspec
+
+from zuno_proto.base import Model
+from zuno_proto.errors import Code, ZunoError
+
+MAX_BODY = 128 * 2**20
+WINDOW = 512 * 2**10  # a stream's bytes on their way and unread
+OVERHEAD = 2048  # room for a frame's own fields under the server's payload limit
+FRAME_COST = 64  # so that tiny frames fill the window too
+
+
+class Ask(msgspec.Struct, array_like=True):
+    request_id: str
+    sent_ms: int
+    timeout: float | None
+    size: int
+    head_size: int
+    data: bytes  # the start of the body; the replica that takes it pulls the rest
+    relay: str = ""  # where frames go, if not to the caller
+    relay_offset: int = 0
+
+
+class Kind(IntEnum):
+    FRAME = 0
+    MORE = 1  # a chunk of the frame or reply that follows
+    REPLY = 2
+    ERROR = 3
+    PULL = 4
+    BEAT = 5
+
+
+class Say(msgspec.Struct, array_like=True):
+    kind: Kind
+    service: str
+    data: bytes
+    offset: int = 0  # the cost of all that came before: numbers the frames, and measures credit
+    head_size: int = 0
+    relay_offset: int = 0
+
+
+class Progress(msgspec.Struct, array_like=True, tag=0):
+    """The caller is alive and has read this far in each of these calls."""
+
+    offsets: dict[str, int]
+
+
+class Cancel(msgspec.Struct, array_like=True, tag=1):
+    pass
+
+
+class Upload(msgspec.Struct, array_like=True, tag=2):
+    data: bytes
+
+
+class Probe(msgspec.Struct, array_like=True, tag=3):
+    pass
+
+
+Control = Progress | Cancel | Upload | Probe
+
+encode = msgspec.msgpack.Encoder().encode
+decode_ask = msgspec.msgpack.Decoder(Ask).decode
+decode_say = msgspec.msgpack.Decoder(Say).decode
+decode_control = msgspec.msgpack.Decoder(Control).decode
+
+
+def dump(message: Model) -> bytes:
+    return message.__pydantic_serializer__.to_json(message)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BODY:
+        raise ZunoError(
+            Code.TOO_LARGE,
+            f"The message is {size >> 20} MB and the limit is {MAX_BODY >> 20} MB. "
+            "Send less, or compact the session.",
+        )

@@ -1,0 +1,246 @@
+"""The answering half of a connection: each request runs in a task of its own."""
+
+import asyncio
+import logging
+import os
+import re
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+from pydantic import ValidationError
+
+from zuno_bus import access, addresses, frames
+from zuno_bus.addresses import EVERY_REPLICA, MEMBER, NOBODY, Identity
+from zuno_bus.call import Call, Outlet
+from zuno_bus.frames import Ask, Cancel, Kind, Probe, Progress, Upload
+from zuno_bus.link import Link, Unsubscribe
+from zuno_bus.stats import Stats
+from zuno_bus.tasks import Tasks
+from zuno_bus.tracing import REQUEST_ID
+from zuno_proto.base import Model, new_id, now_ms
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.health import Replica
+from zuno_proto.subjects import Endpoint
+from zuno_proto.team import Member
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Call, Any], Awaitable[Model | tuple[Model, bytes]]]
+
+MAX_CALLS = 4096
+CALLER_SILENCE_TICKS = 15
+CLEANUP_SECONDS = 10
+CLOCK_SKEW_MS = 5000
+MAX_PROBLEM_CHARS = 16_000
+# A malformed or overlong subject makes NATS close the connection that publishes to it.
+INBOX = re.compile(r"inbox(\.[\w-]{1,64}){4}", re.ASCII)
+PLAIN_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+
+
+class Server:
+    def __init__(
+        self,
+        link: Link,
+        service: str,
+        tasks: Tasks,
+        identify: Callable[[str], Awaitable[Member]],
+        describe: Callable[[], Awaitable[Replica]],
+    ) -> None:
+        self.instance = os.urandom(6).hex()
+        self.handlers: dict[Endpoint[Any, Any], Handler] = {}
+        self.calls: dict[str, Call] = {}
+        self.stats = Stats()
+        self.max_calls = MAX_CALLS
+        self._link = link
+        self._service = service
+        self._tasks = tasks
+        self._identify = identify
+        self._describe = describe
+        self._relayed: dict[str, Outlet] = {}
+        self._running: set[asyncio.Task[None]] = set()
+        self._subscriptions: list[Unsubscribe] = []
+
+    async def start(self) -> None:
+        for instance in (EVERY_REPLICA, self.instance):
+            subject = Identity("*", "*").control(self._service, instance)
+            await self._link.subscribe(subject, self._on_control)
+        for endpoint in self.handlers:
+            subject = addresses.request(endpoint, "*", "*")
+            receive = partial(self._on_ask, endpoint)
+            self._subscriptions.append(await self._link.subscribe(subject, receive, self._service))
+
+    async def drain(self, grace: float) -> None:
+        """Take no more requests, let the running ones finish, then cancel the rest."""
+        while self._subscriptions:
+            await self._subscriptions.pop()()
+        if self._running:
+            await asyncio.wait(self._running, timeout=grace)
+        for call in self.calls.values():
+            message = f"The {self._service} service is shutting down. Try again."
+            call.abort(ZunoError(Code.UNAVAILABLE, message))
+        if self._running:
+            await asyncio.wait(self._running, timeout=CLEANUP_SECONDS)
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        for call in self.calls.values():
+            call.silent_ticks += 1
+            if now > call.deadline:
+                message = f"The {self._service} service did not answer in time. Try again."
+                call.abort(ZunoError(Code.TIMEOUT, message))
+            elif call.silent_ticks > CALLER_SILENCE_TICKS:
+                call.abort(ZunoError(Code.CANCELLED, "The caller went away."))
+
+    async def end_revoked(self) -> None:
+        """NATS cannot eject a client, so the calls of a dead token are ended here."""
+        by_token: defaultdict[str, list[Call]] = defaultdict(list)
+        for call in self.calls.values():
+            if call.identified:
+                by_token[call.caller.token].append(call)
+        for token, calls in by_token.items():
+            try:
+                await self._identify(token)
+            except ZunoError as error:
+                if error.code is not Code.UNAUTHORIZED:
+                    return
+                for call in calls:
+                    call.abort(error)
+
+    def _on_ask(self, endpoint: Endpoint[Any, Any], subject: str, reply: str, data: bytes) -> None:
+        caller = Identity(*subject.split(".")[3:])
+        # The caller chooses the reply subject, and NATS does not check it.
+        if not _is_inbox_of(reply, caller) or reply in self.calls:
+            return
+        try:
+            ask = frames.decode_ask(data)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return
+        if _is_stale(ask, caller):
+            return
+        if not PLAIN_ID.fullmatch(ask.request_id):
+            ask.request_id = new_id("req")
+        outlet = replies = Outlet(self._link, self._service, reply)
+        if endpoint.relays_to and _is_inbox_of(ask.relay, Identity(endpoint.relays_to)):
+            outlet = Outlet(self._link, self._service, ask.relay, ask.relay_offset)
+            self._relayed[ask.relay] = outlet
+        call = self.calls[reply] = Call(caller, ask, replies, outlet)
+        task = asyncio.create_task(self._run(endpoint, call, ask))
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+
+    async def _run(self, endpoint: Endpoint[Any, Any], call: Call, ask: Ask) -> None:
+        REQUEST_ID.set(call.request_id)
+        started = time.monotonic()
+        # Set only now: a task that is cancelled before its first step would never clean up.
+        call.task = asyncio.current_task()
+        failure: ZunoError | None = None
+        try:
+            answer = await self.handlers[endpoint](call, await self._admit(endpoint, call, ask))
+            reply, blob = answer if isinstance(answer, tuple) else (answer, b"")
+            head = frames.dump(reply)
+            frames.check_size(len(head) + len(blob))
+            await call.replies.send(Kind.REPLY, head + blob, len(head), call.outlet.offset)
+        except asyncio.CancelledError:
+            failure = call.aborted or ZunoError(Code.CANCELLED, "The request was cancelled.")
+        except ZunoError as error:
+            failure = error
+        except Exception:
+            log.exception("%s.%s failed.", self._service, endpoint.name)
+            failure = ZunoError(
+                Code.INTERNAL,
+                f"The {self._service} service failed. Its log has more under {call.request_id}.",
+            )
+        call.task = None
+        del self.calls[call.replies.subject]
+        if self._relayed.get(call.outlet.subject) is call.outlet:
+            del self._relayed[call.outlet.subject]
+        outcome = failure.code.value if failure else "ok"
+        self.stats.record(endpoint.name, outcome, time.monotonic() - started)
+        if failure:
+            log.info("%s.%s ended as %s.", self._service, endpoint.name, outcome)
+            problem = failure.problem
+            problem.message = problem.message[:MAX_PROBLEM_CHARS]
+            await call.replies.signal(Kind.ERROR, frames.dump(problem))
+
+    async def _admit(self, endpoint: Endpoint[Any, Any], call: Call, ask: Ask) -> Model:
+        if call.aborted:
+            raise call.aborted
+        if len(self.calls) > self.max_calls:
+            raise ZunoError(Code.BUSY, f"The {self._service} service is overloaded. Try again.")
+        if call.caller.token != NOBODY:
+            call.identified = await self._identify(call.caller.token)
+        access.check(endpoint, call.caller, call.identified)
+        frames.check_size(ask.size)
+        body = ask.data if len(ask.data) >= ask.size else await self._pull(call, ask)
+        ask.data = b""
+        call.blob = body[ask.head_size :]
+        try:
+            request: Model = endpoint.request.model_validate_json(body[: ask.head_size])
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"])) or "request"
+            raise ZunoError(Code.INVALID, f"{where}: {first['msg']}.") from None
+        return request
+
+    async def _pull(self, call: Call, ask: Ask) -> bytes:
+        chunks, size = [ask.data], len(ask.data)
+        while size < ask.size:
+            call.upload = asyncio.get_running_loop().create_future()
+            await call.replies.signal(Kind.PULL, self.instance.encode())
+            chunks.append(await call.upload)
+            size += len(chunks[-1]) or frames.MAX_BODY
+        if size != ask.size:
+            raise ZunoError(Code.INVALID, "The request's chunks do not add up to its size.")
+        return b"".join(chunks)
+
+    def _on_control(self, subject: str, reply: str, data: bytes) -> None:
+        caller = Identity(*subject.split(".")[2:4])
+        if not _is_inbox_of(reply, caller):
+            return
+        try:
+            message = frames.decode_control(data)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return
+        call = self.calls.get(reply)
+        match message:
+            case Progress(offsets):
+                self._on_progress(reply, offsets)
+            case Cancel() if call:
+                call.abort(ZunoError(Code.CANCELLED, "The request was cancelled."))
+            case Upload(chunk) if call and call.upload and not call.upload.done():
+                call.upload.set_result(chunk)
+            case Probe() if caller.sender in ("api", "team"):
+                self._tasks.spawn(self._answer_probe(reply))
+
+    def _on_progress(self, reply: str, offsets: dict[str, int]) -> None:
+        inbox = reply[: reply.rindex(".") + 1]
+        alive = []
+        for call_id, offset in offsets.items():
+            if call := self.calls.get(inbox + call_id):
+                call.silent_ticks = 0
+                call.replies.credit(offset)
+                alive.append(call_id)
+            elif outlet := self._relayed.get(inbox + call_id):
+                outlet.credit(offset)
+        if alive:
+            beats = Outlet(self._link, self._service, reply)
+            self._tasks.spawn(beats.signal(Kind.BEAT, " ".join(alive).encode()))
+
+    async def _answer_probe(self, reply: str) -> None:
+        replica = frames.dump(await self._describe())
+        await Outlet(self._link, self._service, reply).signal(Kind.REPLY, replica)
+
+
+def _is_inbox_of(subject: str, caller: Identity) -> bool:
+    return subject.startswith(caller.inbox) and INBOX.fullmatch(subject) is not None
+
+
+def _is_stale(ask: Ask, caller: Identity) -> bool:
+    """Whether its caller gave up before it arrived. A laptop's clock proves nothing."""
+    if ask.timeout is None or caller.sender == MEMBER:
+        return False
+    return now_ms() > ask.sent_ms + ask.timeout * 1000 + CLOCK_SKEW_MS

@@ -1,0 +1,96 @@
+"""Transactions, each run whole in a thread so that the event loop never waits on a disk."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Engine, Table, exc
+
+from zuno_db import engines, migrations
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.settings import Settings
+
+T = TypeVar("T")
+
+
+class Database:
+    def __init__(self, engine: Engine, service: str, revisions: Path) -> None:
+        self.engine = engine
+        self.location = engines.describe(engine)
+        self.postgres = engine.dialect.name == "postgresql"
+        self._service = service
+        self._revisions = revisions
+        self._threads = ThreadPoolExecutor(engines.POOL_SIZE, f"zuno-{service}-db")
+        # SQLite has one writer, and makes the others sleep and poll. A queue is quicker.
+        self._writer = self._threads if self.postgres else ThreadPoolExecutor(1)
+
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        return await asyncio.wrap_future(self._threads.submit(self._transact, work, False))
+
+    async def write(self, work: Callable[[Connection], T]) -> T:
+        """Commit unless `work` raises. It runs to its end even if the caller is cancelled.
+
+        On SQLite a write holds the file's lock from its start. On Postgres it is READ COMMITTED,
+        so lock what you read with `with_for_update()`, which SQLite ignores.
+        """
+        done = asyncio.wrap_future(self._writer.submit(self._transact, work, True))
+        done.add_done_callback(lambda future: future.cancelled() or future.exception())
+        return await asyncio.shield(done)
+
+    async def check(self) -> str:
+        """For `bus.check`."""
+        revision = await self.read(migrations.current)
+        return f"{self.location}, at migration {revision}"
+
+    async def migrate(self) -> None:
+        if await self.read(migrations.current) != migrations.newest(self._revisions):
+            await self.write(lambda c: migrations.upgrade(c, self._service, self._revisions))
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._threads.shutdown()
+        self.engine.dispose()
+
+    def _transact(self, work: Callable[[Connection], T], writes: bool) -> T:
+        try:
+            with self.engine.connect() as connection:
+                if not self.postgres:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+                result = work(connection)
+                connection.commit()
+                return result
+        except exc.DatabaseError as error:
+            if type(error) not in (exc.OperationalError, exc.DatabaseError):
+                raise
+            cause = str(error.orig).partition("\n")[0]
+            raise ZunoError(
+                Code.UNAVAILABLE,
+                f"The {self._service} service cannot use its database ({self.location}): {cause}",
+            ) from None
+
+
+@asynccontextmanager
+async def open_database(
+    settings: Settings, service: str, revisions: Path
+) -> AsyncIterator[Database]:
+    """Open the service's database and bring it up to date."""
+    database = Database(engines.create(settings, service), service, revisions)
+    try:
+        await database.migrate()
+        yield database
+    finally:
+        await asyncio.to_thread(database.close)
+
+
+def upsert(connection: Connection, table: Table) -> Any:
+    """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    if connection.dialect.name == "postgresql":
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)
+    from sqlalchemy.dialects import sqlite
+
+    return sqlite.insert(table)

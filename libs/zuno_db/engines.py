@@ -1,0 +1,77 @@
+"""Engines for SQLite and Postgres, set up to lose nothing that they have acknowledged."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
+
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.settings import Settings
+
+POOL_SIZE = 4
+LOCK_WAIT_SECONDS = 30
+
+
+def schema(service: str) -> str:
+    return f"zuno_{service}"
+
+
+def create(settings: Settings, service: str) -> Engine:
+    if settings.database_url is None:
+        return _sqlite(settings.paths.store / f"{service}.sqlite3")
+    return create_engine(
+        postgres_url(settings.database_url),
+        pool_size=POOL_SIZE,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        connect_args={"options": f"-c search_path={schema(service)}", "connect_timeout": 5},
+    )
+
+
+def postgres_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
+        raise ZunoError(
+            Code.MISCONFIGURED,
+            "The database URL must look like postgresql://user:password@host/name. "
+            "Use `sqlite` for files in the data folder.",
+        )
+    return url.set(drivername="postgresql+psycopg")
+
+
+def describe(engine: Engine) -> str:
+    url = engine.url
+    if engine.dialect.name == "sqlite":
+        return str(url.database)
+    return f"postgresql://{url.host or ''}:{url.port or 5432}/{url.database or ''}"
+
+
+def _sqlite(path: Path) -> Engine:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Switching to WAL does not wait for other processes as a transaction would.
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            os.close(os.open(path, os.O_CREAT, 0o600))
+        if path.stat().st_size == 0:
+            with closing(sqlite3.connect(path)) as first:
+                first.execute("PRAGMA journal_mode=WAL")
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        pool_size=POOL_SIZE + 1,
+        hide_parameters=True,
+        # Without the driver's implicit BEGIN, ours can take the write lock, and covers DDL too.
+        connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine

@@ -1,0 +1,74 @@
+"""What every HTTP request passes first: its id, its token, its size and its tally."""
+
+import logging
+import time
+from collections.abc import Awaitable
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from zuno_api import errors
+from zuno_api.access import Tokens
+from zuno_bus import REQUEST_ID, Bus
+from zuno_proto.base import new_id
+from zuno_proto.errors import Code, ZunoError
+
+log = logging.getLogger(__name__)
+
+MAX_BODY = 48 * 2**20
+PUBLIC = ("/health", "/api/health", "/ready", "/openapi.json", "/ca.pem", "/", "/console")
+
+
+class Front:
+    """`compatible` takes `/v1` as plain ASGI: that is the hot path, and has its own errors."""
+
+    def __init__(self, bus: Bus, tokens: Tokens, routes: ASGIApp, compatible: ASGIApp) -> None:
+        self._stats = bus.server.stats
+        self._tokens = tokens
+        self._routes = routes
+        self._compatible = compatible
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request_id = new_id("req")
+        REQUEST_ID.set(request_id)
+        started = time.monotonic()
+        status = received = 0
+
+        async def bounded_receive() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY:
+                raise ZunoError(Code.TOO_LARGE, f"The body is over {MAX_BODY >> 20} MB. Send less.")
+            return message
+
+        def tagged_send(message: Message) -> Awaitable[None]:
+            nonlocal status
+            if not status:
+                status = message["status"]
+                tag = (b"x-request-id", request_id.encode())
+                message["headers"] = [*message.get("headers", ()), tag]
+            return send(message)
+
+        try:
+            await self._dispatch(scope, bounded_receive, tagged_send)
+        except Exception as error:
+            if not isinstance(error, ZunoError):
+                log.exception("An HTTP request failed.")
+                message = f"The api service failed. Its log has more under {request_id}."
+                error = ZunoError(Code.INTERNAL, message)
+            if not status:
+                await errors.response_for(error)(scope, receive, tagged_send)
+        finally:
+            # The route's pattern, never the path, which is the caller's text.
+            route = getattr(scope.get("route"), "path", None) or scope.get("zuno.route", "other")
+            self._stats.record(route, str(status), time.monotonic() - started)
+
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path: str = scope["path"]
+        if path.startswith("/v1/"):
+            return await self._compatible(scope, receive, send)
+        if path not in PUBLIC and not path.startswith("/console/"):
+            caller = scope["zuno.caller"] = await self._tokens.caller(scope)
+            if path.startswith("/admin") and not caller.member.admin:
+                raise ZunoError(Code.FORBIDDEN, "Only an admin may do this.")
+        return await self._routes(scope, receive, send)

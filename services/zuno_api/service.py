@@ -1,0 +1,62 @@
+"""The api service: uvicorn, inside the host's event loop."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+
+from zuno_api import app
+from zuno_bus import Bus
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.settings import Settings
+
+GRACE_SECONDS = 20
+BACKLOG = 4096
+# Longer than clients and load balancers keep a connection, so that they close it, not we.
+KEEP_ALIVE_SECONDS = 120
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the host owns the signals
+
+
+@asynccontextmanager
+async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
+    tls = settings.tls
+    config = uvicorn.Config(
+        app.create(bus, settings),
+        interface="asgi3",
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+        ssl_certfile=tls / "cert.pem" if tls else None,
+        ssl_keyfile=tls / "key.pem" if tls else None,
+    )
+    config.load()
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([_listen(settings.host, settings.port)]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=BACKLOG)
+    except OSError as error:
+        message = f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port."
+        raise ZunoError(Code.MISCONFIGURED, message) from None

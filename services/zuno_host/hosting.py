@@ -1,0 +1,53 @@
+"""One service's life on the bus."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from importlib import import_module
+
+from zuno_bus import Bus
+from zuno_bus.addresses import Identity
+from zuno_bus.files import Ticket
+from zuno_bus.link import Link
+from zuno_bus.nats_link import NatsLink
+from zuno_proto.settings import Settings
+from zuno_proto.subjects import Service
+
+# Each service stops before the ones that it needs in order to finish its work.
+STOP_ORDER: tuple[Service, ...] = (
+    "api",
+    "routing",
+    "worker",
+    "sessions",
+    "auth",
+    "config",
+    "vault",
+    "team",
+)
+GRACE_SECONDS = 20.0
+
+
+@asynccontextmanager
+async def hosted(
+    service: str, link: Link, settings: Settings, grace: float = GRACE_SECONDS
+) -> AsyncIterator[Bus]:
+    async with (
+        Bus(link, Identity(service)) as bus,
+        import_module(f"zuno_{service}.service").run(bus, settings),
+    ):
+        await bus.start()
+        try:
+            yield bus
+        finally:
+            await bus.drain(grace)
+
+
+@asynccontextmanager
+async def hosted_on_nats(
+    ticket: Ticket, settings: Settings, grace: float = GRACE_SECONDS
+) -> AsyncIterator[Bus]:
+    credentials = ticket.credentials
+    link = await NatsLink.open(ticket.address, credentials)
+    settings = replace(settings, member_signer=credentials.member_signer)
+    async with hosted(credentials.identity.sender, link, settings, grace) as bus:
+        yield bus

@@ -1,0 +1,47 @@
+"""Solo mode: the services run inside the command, each started when it is first called."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import Context
+
+from zuno_bus import Bus
+from zuno_bus.addresses import MEMBER, Identity
+from zuno_bus.memory import MemoryLink
+from zuno_host import store
+from zuno_host.hosting import STOP_ORDER, hosted
+from zuno_proto.settings import Settings
+from zuno_proto.team import OWNER
+
+# Long enough for a token refresh that has begun to be stored.
+GRACE_SECONDS = 5.0
+
+
+@asynccontextmanager
+async def solo(env: Mapping[str, str]) -> AsyncIterator[Bus]:
+    """The machine owner's connection to a Zuno of their own."""
+    settings = Settings(env=env, database_url=store.chosen(env), solo=True)
+    started: dict[str, asyncio.Task[AsyncExitStack]] = {}
+
+    async def start(service: str) -> AsyncExitStack:
+        stack = AsyncExitStack()
+        await stack.enter_async_context(hosted(service, link, settings, GRACE_SECONDS))
+        return stack
+
+    async def wake(service: str) -> None:
+        if service == "api":
+            return
+        if service not in started:
+            started[service] = asyncio.create_task(start(service), context=Context())
+        await asyncio.shield(started[service])
+
+    link = MemoryLink(wake)
+    try:
+        async with Bus(link, Identity(MEMBER, OWNER)) as bus:
+            yield bus
+    finally:
+        for service in STOP_ORDER:
+            if task := started.get(service):
+                await asyncio.wait([task])
+                if not task.exception():
+                    await task.result().aclose()

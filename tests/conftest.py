@@ -1,0 +1,74 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.harness import Cluster, Home, Served
+from tests.harness.home import OFFLINE
+from tests.harness.servers import Nats, Postgres
+
+os.environ.update(OFFLINE)
+for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+    del os.environ[name]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Home(tmp_path / "home")
+
+
+@pytest.fixture
+def nats(tmp_path):
+    server = Nats(tmp_path / "nats")
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    server = Postgres()
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    return postgres_server.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    return request.getfixturevalue("postgres") if request.param == "postgres" else None
+
+
+@pytest.fixture
+async def cluster(home, nats):
+    services = Cluster(home, nats)
+    yield services
+    await services.close()
+
+
+@pytest.fixture
+def served(home):
+    started = []
+
+    def serve(*args, env=None):
+        started.append(Served(home, *args, env=env))
+        return started[-1]
+
+    yield serve
+    for server in started:
+        server.stop()
+
+
+@pytest.fixture
+def provider():
+    from tests.standins import Provider
+
+    with Provider() as standin:
+        yield standin
