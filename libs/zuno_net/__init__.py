@@ -1,0 +1,5 @@
+"""Every HTTP request that leaves Zuno: its proxy route, its TLS trust and its connection.
+
+`proxies` decides the route, `pool` holds the connections, and `client` puts httpx's API on them.
+Callers own their retries and all timers but the connect limit.
+"""

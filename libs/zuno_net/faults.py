@@ -1,0 +1,77 @@
+"""The network's exceptions, translated once into words that hold no secret.
+
+aiohttp's own messages can quote a URL with its query, a proxy's password or a response's bytes.
+"""
+
+import os
+import socket
+import ssl
+
+import aiohttp
+import aiohttp_socks
+from aiohttp.http import HttpProcessingError
+
+from zuno_net.proxies import public_form
+
+CONNECT_SECONDS = 30.0
+
+# What connecting, sending or reading can raise. TimeoutError is an OSError.
+FOREIGN = (
+    aiohttp.ClientError,
+    HttpProcessingError,
+    OSError,
+    EOFError,
+    aiohttp_socks.ProxyError,
+    aiohttp_socks.ProxyConnectionError,
+    aiohttp_socks.ProxyTimeoutError,
+)
+
+# SOCKS5's general failure, unreachable network or host, refusal and expiry; SOCKS4's rejection.
+PASSING_SOCKS_REPLIES = frozenset({0x01, 0x03, 0x04, 0x05, 0x06, 0x5B})
+
+
+class NetworkError(Exception):
+    """`lasting` means that a peer said no, so trying again would get the same answer."""
+
+    def __init__(self, message: str, *, lasting: bool = False) -> None:
+        super().__init__(message)
+        self.lasting = lasting
+
+
+def translate(error: BaseException, url: str, proxy: str | None) -> NetworkError:
+    where = public_form(url) + (f" through the proxy {public_form(proxy)}" if proxy else "")
+    cause, lasting = _cause(error)
+    return NetworkError(f"The connection to {where} failed: {cause}.", lasting=lasting)
+
+
+def _cause(error: BaseException) -> tuple[str, bool]:
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return _cause(error.certificate_error)
+        case aiohttp.ClientConnectorError():
+            return _cause(error.os_error)
+        case ssl.SSLCertVerificationError():
+            advice = "For a private authority, set SSL_CERT_FILE"
+            return f"its certificate was refused ({error.verify_message}). {advice}", True
+        case ssl.SSLEOFError() | ssl.SSLZeroReturnError():
+            return "it was closed during the TLS handshake", False
+        case ssl.SSLError():
+            return f"TLS could not be agreed ({error.reason})", True
+        case aiohttp.ClientHttpProxyError(status=status):
+            passing = status in (408, 429) or (status >= 500 and status != 501)
+            return f"the proxy answered CONNECT with status {status}", not passing
+        case aiohttp_socks.ProxyError(error_code=code):
+            return f"the proxy said no ({error})", code not in PASSING_SOCKS_REPLIES
+        case aiohttp_socks.ProxyConnectionError():
+            return "the proxy could not be reached", False
+        case TimeoutError() | aiohttp_socks.ProxyTimeoutError():
+            return "it timed out", False
+        case socket.gaierror():
+            return "the host name was not found", False
+        case OSError(errno=int(number)):
+            return os.strerror(number).lower(), False
+        case aiohttp.ClientResponseError() | HttpProcessingError():
+            return "the answer is not valid HTTP", False
+        case aiohttp.InvalidURL() | aiohttp.NonHttpUrlClientError():
+            return "that is not an http or https URL", True
+    return "it was closed early", False
