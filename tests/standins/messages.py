@@ -1,0 +1,245 @@
+"""Anthropic Messages, as Anthropic, Vertex and Bedrock Invoke speak it."""
+
+import base64
+import re
+
+from tests.standins.framing import (
+    Delta,
+    amazon_exception,
+    amazon_frame,
+    anthropic_error,
+    dump,
+    new_id,
+    sse,
+)
+from tests.standins.replies import Call, Thought, halves, words
+from tests.standins.request import check_tool_names, last_user_text, only, require
+from tests.standins.seals import check_signed, transcript
+
+FIELDS = """max_tokens messages system metadata stop_sequences temperature top_k top_p thinking
+    tools tool_choice output_config context_management"""
+HOST_FIELDS = {
+    "anthropic": """model stream cache_control container inference_geo mcp_servers service_tier
+        speed""",
+    "vertex": "anthropic_version stream",
+    "bedrock": "anthropic_version anthropic_beta",
+}
+VERSIONS = {"vertex": "vertex-2023-10-16", "bedrock": "bedrock-2023-05-31"}
+BLOCK_FIELDS = {
+    "text": "text citations cache_control",
+    "image": "source cache_control",
+    "document": "source title context citations cache_control",
+    "thinking": "thinking signature",
+    "redacted_thinking": "data",
+    "tool_use": "id name input caller cache_control",
+    "tool_result": "tool_use_id content is_error cache_control",
+}
+NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
+STOP = {"stop": "end_turn", "tool-calls": "tool_use", "length": "max_tokens"}
+
+
+def _blocks(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def seal_of(block):
+    return block.get({"thinking": "signature", "redacted_thinking": "data"}.get(block["type"]))
+
+
+def _output(blocks):
+    return [
+        block["text"] if block["type"] == "text" else (block["id"], block["name"], block["input"])
+        for block in blocks
+        if block["type"] in ("text", "tool_use")
+    ]
+
+
+def read(request):
+    messages = request.body["messages"]
+    request.text = last_user_text(messages)
+    request.seals = [
+        s for m in messages for block in _blocks(m["content"]) if (s := seal_of(block))
+    ]
+
+
+def check(request, extra):
+    body = request.body
+    only(body, f"{FIELDS} {HOST_FIELDS[request.host]} {extra}")
+    if version := VERSIONS.get(request.host):
+        require(body.get("anthropic_version") == version, f"anthropic_version must be {version}.")
+    else:
+        require("anthropic-version" in request.headers, "anthropic-version: header is required")
+    if request.action == "generate":
+        require(isinstance(body.get("max_tokens"), int), "max_tokens: Field required")
+    tools, choice = body.get("tools") or [], body.get("tool_choice") or {"type": "auto"}
+    require(choice["type"] in ("auto", "any", "tool", "none"), "tool_choice: unknown type")
+    require(choice["type"] != "any" or tools, "tool_choice: any needs tools")
+    chosen = [choice["name"]] if choice["type"] == "tool" else []
+    check_tool_names([tool["name"] for tool in tools], chosen, NAME)
+    for tool in tools:
+        if tool.get("type", "custom") == "custom":
+            require(tool["input_schema"].get("type") == "object", "input_schema must be an object")
+    forced = choice["type"] in ("any", "tool")
+    check_thinking(body.get("thinking"), body.get("max_tokens"), body.get("temperature"), forced)
+    system = _blocks(body.get("system") or [])
+    for index, block in enumerate(system):
+        _check_block(block, f"system.{index}")
+    _check_messages(body["messages"])
+    blocks = [block for message in body["messages"] for block in _blocks(message["content"])]
+    marks = sum(bool(part.get("cache_control")) for part in [body, *tools, *system, *blocks])
+    require(marks <= 4, f"At most 4 blocks may have cache_control. Found {marks}.")
+
+
+def check_thinking(thinking, max_tokens, temperature, forced_tool):
+    if not thinking or thinking["type"] != "enabled":
+        return
+    budget = thinking["budget_tokens"]
+    require(budget >= 1024, "thinking.budget_tokens must be at least 1024")
+    require(max_tokens is None or max_tokens > budget, "max_tokens must exceed the thinking budget")
+    require(temperature in (None, 1), "temperature may only be 1 when thinking is enabled")
+    require(not forced_tool, "Thinking may not be enabled when tool_choice forces tool use.")
+
+
+def _check_block(block, where):
+    kind = block["type"]
+    if kind in BLOCK_FIELDS:
+        # The SDK sends its own parsed blocks back, with nulls for what it did not get.
+        given = {name: value for name, value in block.items() if value is not None}
+        only(given, f"type {BLOCK_FIELDS[kind]}", where)
+    if kind == "text":
+        require(block["text"].strip(), f"{where}: text blocks must contain non-whitespace text")
+    elif kind in ("thinking", "redacted_thinking"):
+        require(seal_of(block), f"{where}: the signature is required")
+    elif kind == "tool_use":
+        require(NAME.fullmatch(block["id"]), f"{where}.id must match {NAME.pattern}")
+        require(isinstance(block["input"], dict), f"{where}.input must be an object")
+    elif kind == "tool_result" and isinstance(block.get("content"), list):
+        for index, inner in enumerate(block["content"]):
+            require(inner.get("text") != "", f"{where}.content.{index}: text must be non-empty")
+
+
+def _check_messages(messages):
+    require(messages, "messages: at least one message is required")
+    turns = []  # neighbours with one role are one turn
+    for index, message in enumerate(messages):
+        where, role, blocks = f"messages.{index}", message["role"], _blocks(message["content"])
+        only(message, "role content", where)
+        require(role in ("user", "assistant"), f"{where}: unexpected role {role}")
+        require(blocks, f"{where}: content must not be empty")
+        for position, block in enumerate(blocks):
+            _check_block(block, f"{where}.content.{position}")
+        require(not seal_of(blocks[-1]), f"{where}: the final block cannot be thinking")
+        if not turns or turns[-1][0] != role:
+            turns.append((role, []))
+        turns[-1][1].extend(blocks)
+    waiting, seen = [], []
+    for _, blocks in turns:
+        results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+        check_results(waiting, results)
+        leading = all(block["type"] == "tool_result" for block in blocks[: len(results)])
+        require(leading, "tool_result blocks must come before any other content")
+        waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        seen += waiting
+    check_results(waiting, [])
+    require(len(set(seen)) == len(seen), "tool_use ids must be unique")
+
+
+def check_results(calls, results):
+    require(
+        sorted(calls) == sorted(results),
+        f"Each tool call needs one result in the next message: calls {calls}, results {results}.",
+    )
+
+
+def verify(request, ledger, arguments_by_value):
+    for index, message in enumerate(request.body["messages"]):
+        verify_blocks(request, ledger, _blocks(message["content"]), f"messages.{index}")
+
+
+def verify_blocks(request, ledger, blocks, where):
+    for position, block in enumerate(blocks):
+        if value := seal_of(block):
+            at = f"{where}.content.{position}: invalid signature"
+            bound = ledger.open(request, value, at)
+            check_signed(bound, block.get("thinking"), _output(blocks[position:]), at)
+
+
+def content(request, answer, ledger):
+    """The answer as signed blocks. Each call keeps its arguments' bytes in `raw`, to stream."""
+    blocks = []
+    for part in reversed(answer.parts):
+        if isinstance(part, Thought):
+            text = None if part.redacted else part.text
+            value = ledger.issue(request, thought=text, following=transcript(_output(blocks)))
+            block = {"type": "thinking", "thinking": text, "signature": value}
+            block = {"type": "redacted_thinking", "data": value} if part.redacted else block
+        elif isinstance(part, Call):
+            block = {"type": "tool_use", "id": part.id or new_id("toolu_"), "name": part.name}
+            block |= {"input": part.value} | ({"raw": part.arguments} if request.stream else {})
+        else:
+            block = {"type": "text", "text": part}
+        blocks.insert(0, block)
+    request.issued.reverse()
+    return blocks
+
+
+def whole(request, answer, ledger):
+    usage = answer.usage
+    thinking = {"output_tokens_details": {"thinking_tokens": usage.reasoning}}
+    return {
+        "id": new_id("msg_"),
+        "type": "message",
+        "role": "assistant",
+        "model": request.model,
+        "content": content(request, answer, ledger),
+        "stop_reason": (STOP | {"content-filter": "refusal"}).get(answer.finish, answer.finish),
+        "stop_sequence": None,
+        "usage": {
+            "input_tokens": usage.input,
+            "cache_creation_input_tokens": usage.cache_write,
+            "cache_read_input_tokens": usage.cache_read,
+            "output_tokens": usage.completion,
+            **(thinking if usage.reasoning else {}),
+        },
+    }
+
+
+def count(tokens):
+    return {"input_tokens": tokens}
+
+
+def events(request, message):
+    prompt = {name: n for name, n in message["usage"].items() if "input" in name}
+    output = {name: n for name, n in message["usage"].items() if "output" in name}
+    opening = {"content": [], "stop_reason": None, "usage": prompt | {"output_tokens": 1}}
+    yield {"type": "message_start", "message": message | opening}
+    if request.host != "bedrock":
+        yield {"type": "ping"}
+    blank = {"text": "", "thinking": "", "signature": "", "input": {}}
+    for index, block in enumerate(message["content"]):
+        begun = {name: blank.get(name, value) for name, value in block.items() if name != "raw"}
+        yield {"type": "content_block_start", "index": index, "content_block": begun}
+        at = {"type": "content_block_delta", "index": index}
+        for kind in ("text", "thinking"):
+            for word in words(block.get(kind, "")):
+                yield Delta(at, delta={"type": f"{kind}_delta", kind: word})
+        for piece in halves(block.get("raw", "")):
+            yield Delta(at, delta={"type": "input_json_delta", "partial_json": piece})
+        if "signature" in block:
+            yield at | {"delta": {"type": "signature_delta", "signature": block["signature"]}}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": stop, "usage": output}
+    yield {"type": "message_stop"}
+
+
+def frame(request, event):
+    if request.host == "bedrock":
+        return amazon_frame("chunk", {"bytes": base64.b64encode(dump(event)).decode()})
+    return sse(event, event["type"])
+
+
+def failure(request, fault):
+    if request.host == "bedrock":
+        return amazon_exception(fault)
+    return frame(request, anthropic_error(fault))
