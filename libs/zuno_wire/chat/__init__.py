@@ -1,0 +1,1 @@
+"""Chat Completions, with the additions of OpenRouter and the other compatible vendors."""

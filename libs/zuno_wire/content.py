@@ -1,0 +1,63 @@
+"""Files and tool arguments, in the forms that several wires need."""
+
+import base64
+import mimetypes
+from typing import Any
+
+import msgspec
+
+from zuno_proto.conversation import File
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routes import Route
+
+PDF = "application/pdf"
+
+_TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml")
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+def is_image(file: File) -> bool:
+    return file.media_type.startswith("image/")
+
+
+def as_url(file: File) -> str:
+    return file.url or f"data:{file.media_type};base64,{file.data}"
+
+
+def file_name(file: File) -> str:
+    return file.name or "attachment" + (mimetypes.guess_extension(file.media_type) or "")
+
+
+def as_text(file: File) -> str | None:
+    """A text file's contents under its name. Every wire takes that, and few take the file."""
+    if file.data is None or not file.media_type.startswith(_TEXT_TYPES):
+        return None
+    try:
+        text = base64.b64decode(file.data).decode("utf-8-sig")
+    except ValueError:
+        message = (
+            f"The file {file_name(file)} is not UTF-8 text. Save it as UTF-8 and send it again."
+        )
+        raise ZunoError(Code.INVALID, message) from None
+    return f"[File {file_name(file)}]\n{text}"
+
+
+def cannot_carry(file: File, route: Route, accepted: str) -> ZunoError:
+    form = "a URL to a file" if file.data is None else "a file"
+    return ZunoError(
+        Code.INVALID,
+        f"{route.name} cannot take {form} of type {file.media_type}. Send {accepted}.",
+    )
+
+
+def arguments_object(arguments: str) -> Any:
+    """Arguments for a wire that wants an object: the same bytes, checked but not parsed."""
+    if not arguments or arguments.isspace():
+        return {}
+    if arguments.lstrip().startswith("{"):
+        try:
+            return _check_json(arguments)
+        except (msgspec.DecodeError, RecursionError):
+            pass
+    # The model must still see what it wrote, or the error that answers it makes no sense.
+    return {"invalid_arguments": arguments}

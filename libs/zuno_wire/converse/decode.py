@@ -1,0 +1,73 @@
+"""ConverseStream events into ours."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from zuno_proto.conversation import Json, Reasoning, Seal, ToolCall
+from zuno_proto.routes import Route
+from zuno_proto.stream import StopReason
+from zuno_wire import eventstream, usage
+from zuno_wire.decoding import Decoder, Draft
+
+
+class ConverseDecoder(Decoder):
+    STOPS: ClassVar[Mapping[str, StopReason]] = {
+        "end_turn": "stop",
+        "stop_sequence": "stop",
+        "tool_use": "tool-calls",
+        "max_tokens": "length",
+        "model_context_window_exceeded": "length",
+        "guardrail_intervened": "content-filter",
+        "content_filtered": "content-filter",
+        "refusal": "content-filter",
+        "malformed_model_output": "error",
+        "malformed_tool_use": "error",
+    }
+
+    def __init__(self, route: Route) -> None:
+        super().__init__(route)
+        self._framing = eventstream.Parser()
+        self._tool_uses: dict[int, Draft | None] = {}  # None: one that Bedrock runs itself
+
+    def _handle(self, event: Json, name: str) -> None:
+        match name:
+            case "contentBlockDelta":
+                self._delta(event.get("contentBlockIndex", 0), event["delta"])
+            case "contentBlockStart":
+                if use := event["start"].get("toolUse"):
+                    call = ToolCall(use["toolUseId"], use["name"], "")
+                    draft = None if use.get("type") == "server_tool_use" else self._open(call)
+                    self._tool_uses[self._keep(event.get("contentBlockIndex", 0))] = draft
+            case "contentBlockStop":
+                index = event.get("contentBlockIndex", 0)
+                if draft := self._tool_uses.pop(index, None) or self._current:
+                    self._end(draft)
+            case "messageStop":
+                self._stop = self._string(event["stopReason"])
+                if self._usage is not None:
+                    self._finish()
+            case "metadata":
+                if counts := event.get("usage"):
+                    self._meter(usage.from_converse(counts))
+                if self._stop is not None:
+                    self._finish()
+            case _ if name.endswith("Exception"):
+                self._error(event | {"code": name})
+
+    def _delta(self, index: int, delta: Json) -> None:
+        if text := delta.get("text"):
+            self._say(text)
+        elif use := delta.get("toolUse"):
+            if draft := self._tool_uses[index]:
+                self._append(draft, use["input"])
+        elif reasoning := delta.get("reasoningContent"):
+            if text := reasoning.get("text"):
+                self._think(text)
+            if signature := reasoning.get("signature"):
+                draft = self._current
+                if draft is None or not isinstance(draft.part, Reasoning):
+                    draft = self._think("")
+                begun = draft.part.seal.value if draft.part.seal else ""
+                draft.part.seal = Seal(self._string(begun + signature), "signature")
+            if redacted := reasoning.get("redactedContent"):
+                self._end(self._open(Reasoning("", Seal(self._string(redacted), "redacted"))))

@@ -1,0 +1,219 @@
+"""A prompt as a Converse body. The model is in the URL."""
+
+import re
+from itertools import count
+
+import msgspec
+
+from zuno_proto.conversation import (
+    File,
+    Json,
+    Message,
+    OutputFormat,
+    Prompt,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from zuno_proto.routes import Route
+from zuno_wire import claude, content, controls, history
+from zuno_wire.controls import present
+from zuno_wire.tools import Toolset, object_schema, toolset
+
+_CACHE = {"cachePoint": {"type": "default"}}
+_IMAGES = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
+_DOCUMENTS = {
+    content.PDF: "pdf",
+    "application/msword": "doc",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
+    "application/vnd.ms-excel": "xls",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+}
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9()\[\]-]+")
+_NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
+    tools = toolset(prompt, route)
+    if tools.mode == "none":  # Converse has no such choice
+        tools = Toolset([], [], set())
+    texts, rest = history.split_system(prompt)
+    # Tool blocks are refused in a request without `toolConfig`.
+    declared = history.declared_tools(prompt, route, tools.names) if tools else set()
+    rest = history.paired(rest, history.PLAIN_ID, declared=declared, spare_sealed=bool(tools))
+    turns = history.alternating(rest, prompt, unsigned=bool(route.capabilities.interleaved))
+    wanted = prompt.output_format
+    if wanted and wanted.json_schema is None:
+        texts.append(controls.JSON_ONLY)
+
+    system: list[Json] = [{"text": text} for text in texts]
+    declarations = _declarations(tools)
+    writer = _Blocks(route)
+    blocks = [writer.turn(turn) for turn in turns]
+    if controls.caching(prompt, route) and _has_cache(route):
+        # Nova takes a cache point only after text.
+        anywhere = "nova" not in route.wire_model.lower()
+        for marked in (system or declarations, *(blocks[i] for i in claude.cached_turns(turns))):
+            if marked and (anywhere or "text" in marked[-1]) and "document" not in marked[-1]:
+                marked.append(_CACHE)
+    blocks[-1] += [{"text": text} for text in history.developer_context(prompt)]
+
+    inference, additional = _generation(prompt, route, turns, tools)
+    additional = controls.merged(
+        additional, controls.vendor_field(route, "additional_model_request_fields") or {}
+    )
+    body = {
+        "system": system or None,
+        "messages": [{"role": t.role, "content": b} for t, b in zip(turns, blocks, strict=True)],
+        "toolConfig": present({"tools": declarations, "toolChoice": _choice(tools)})
+        if tools
+        else None,
+        "inferenceConfig": inference or None,
+        "additionalModelRequestFields": additional or None,
+        "outputConfig": _output_config(wanted) if wanted and wanted.json_schema else None,
+        "guardrailConfig": controls.vendor_field(route, "guardrail_config"),
+        "performanceConfig": controls.vendor_field(route, "performance_config"),
+    }
+    return controls.finished(body, prompt, route)
+
+
+def _is_claude(route: Route) -> bool:
+    # An application profile's ARN names no model, but its entry in the config may.
+    return "claude" in f"{route.wire_model} {route.model}".lower()
+
+
+def _has_cache(route: Route) -> bool:
+    """A cache point is a ValidationException on a model that has no cache."""
+    model = route.wire_model.lower()
+    return (
+        claude.version(model) >= (3, 7)
+        or "claude-3-5-haiku" in model
+        or "amazon.nova" in model
+        or bool(route.prices and route.prices.cache_write and "claude-3" not in model)
+    )
+
+
+def _generation(
+    prompt: Prompt, route: Route, turns: list[Message], tools: Toolset
+) -> tuple[Json, Json]:
+    """`inferenceConfig`, and the fields that Bedrock hands to the model as they are."""
+    limit = controls.max_tokens(prompt, route)
+    declared = controls.declared_reasoning(prompt, route, "reasoning_config")
+    if not declared and (_is_claude(route) or controls.vendor_field(route, "thinking")):
+        generation = claude.generation(prompt, route, turns, tools)
+        sampling = generation.sampling
+        if generation.thinking and generation.thinking.get("type") != "disabled":
+            limit = generation.max_tokens
+        additional = {
+            "thinking": generation.thinking,
+            "output_config": generation.output_config or None,
+            "top_k": sampling.top_k,
+        }
+    else:
+        sampling = controls.sampling(prompt, route)
+        additional = {"reasoningConfig": declared or _reasoning_config(prompt, route)}
+    inference = {
+        "maxTokens": limit,
+        "temperature": sampling.temperature and min(sampling.temperature, 1.0),
+        "topP": sampling.top_p,
+        "stopSequences": prompt.stop or None,
+    }
+    return present(inference), present(additional)
+
+
+def _reasoning_config(prompt: Prompt, route: Route) -> Json | None:
+    level = controls.effort(prompt, route)
+    if level is None:
+        return None
+    if level == "off":
+        return {"type": "disabled"}
+    return {"type": "enabled", "maxReasoningEffort": "low" if level == "minimal" else level}
+
+
+def _output_config(wanted: OutputFormat) -> Json:
+    schema = {"name": wanted.name, "schema": msgspec.json.encode(wanted.json_schema).decode()}
+    return {"textFormat": {"type": "json_schema", "structure": {"jsonSchema": schema}}}
+
+
+def _declarations(tools: Toolset) -> list[Json]:
+    specs = [
+        {
+            "name": tool.name,
+            "description": tool.description or None,
+            "inputSchema": {"json": object_schema(tool)},
+        }
+        for tool in tools.locked
+    ]
+    return [{"toolSpec": present(spec)} for spec in specs] + tools.configured
+
+
+def _choice(tools: Toolset) -> Json | None:
+    if tools.mode != "required" or len(tools.only) > 1:
+        return None  # auto is the default, and some families refuse the field
+    return {"tool": {"name": tools.only[0]}} if tools.only else {"any": {}}
+
+
+class _Blocks:
+    """Writes content blocks. Documents are numbered, as their names must differ in a request."""
+
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._numbers = count(1)
+        self._has_status = _is_claude(route) or "nova" in route.wire_model.lower()
+
+    def turn(self, turn: Message) -> list[Json]:
+        blocks: list[Json] = []
+        has_document = False
+        for part in turn.parts:
+            if type(part) is Text:
+                blocks.append({"text": part.text})
+            elif type(part) is ToolCall:
+                # A name that a model made up need not be one that Bedrock takes.
+                name = _NOT_IN_TOOL_NAMES.sub("_", part.name)[:64]
+                arguments = content.arguments_object(part.arguments)
+                blocks.append({"toolUse": {"toolUseId": part.id, "name": name, "input": arguments}})
+            elif type(part) is ToolResult:
+                blocks.append({"toolResult": self._result(part)})
+            elif type(part) is Reasoning:
+                blocks.append({"reasoningContent": _reasoning(part)})
+            elif type(part) is File:
+                blocks.append(self._file(part))
+                has_document = has_document or "document" in blocks[-1]
+        if has_document and not any("text" in block for block in blocks):
+            blocks.append({"text": "See the attached document."})  # one alone is refused
+        return blocks
+
+    def _result(self, result: ToolResult) -> Json:
+        text, files = history.result_content(result)
+        if history.blank(text):
+            text = history.NO_OUTPUT
+        if result.is_error and not self._has_status:
+            text = f"Error: {text}"
+        block = {"toolUseId": result.call_id, "content": [{"text": text}, *map(self._file, files)]}
+        return block | {"status": "error"} if result.is_error and self._has_status else block
+
+    def _file(self, file: File) -> Json:
+        if (text := content.as_text(file)) is not None:
+            return {"text": text}
+        source: Json = {"bytes": file.data}
+        if file.url:
+            if not file.url.startswith("s3://"):
+                raise content.cannot_carry(file, self._route, "its contents, or an s3:// URL")
+            source = {"s3Location": {"uri": file.url}}
+        if file.media_type in _IMAGES:
+            return {"image": {"format": _IMAGES[file.media_type], "source": source}}
+        if file.media_type not in _DOCUMENTS:
+            accepted = "JPEG, PNG, GIF, WebP, PDF, Word, Excel or text"
+            raise content.cannot_carry(file, self._route, accepted)
+        stem = _NOT_IN_NAMES.sub(" ", content.file_name(file))[:150].strip()
+        name = f"{stem} ({next(self._numbers)})".lstrip()
+        return {"document": {"format": _DOCUMENTS[file.media_type], "name": name, "source": source}}
+
+
+def _reasoning(part: Reasoning) -> Json:
+    if part.seal and part.seal.kind == "redacted":
+        return {"redactedContent": part.seal.value}
+    return {
+        "reasoningText": present({"text": part.text, "signature": part.seal and part.seal.value})
+    }

@@ -1,0 +1,209 @@
+"""Repairs to the history in an outgoing request. The caller's messages are never changed."""
+
+import hashlib
+import re
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
+
+from zuno_proto.conversation import (
+    File,
+    Message,
+    Part,
+    Prompt,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from zuno_proto.routes import Route
+
+INTERRUPTED = "The tool call was interrupted and has no result."
+NO_OUTPUT = "(no output)"
+CONTINUE = "Continue."
+
+
+@dataclass(frozen=True, slots=True)
+class IdRule:
+    """Which call ids an endpoint takes."""
+
+    valid: Callable[[str], object]
+    unique: bool = False  # across the whole request
+    prefix: str = "call_"
+    length: int = 24
+
+    def substitute(self, call_id: str, taken: Container[str]) -> str:
+        """Depends only on what came before, so a longer history keeps its cached prefix."""
+        while True:
+            digest = hashlib.sha256(call_id.encode()).hexdigest()
+            call_id = self.prefix + digest[: self.length]
+            if call_id not in taken:
+                return call_id
+
+
+ANY_ID = IdRule(bool)
+PLAIN_ID = IdRule(re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch, unique=True)
+
+
+def blank(text: str) -> bool:
+    return not text or text.isspace()
+
+
+def paired(
+    messages: list[Message],
+    ids: IdRule,
+    *,
+    declared: Container[str] | None = None,
+    spare_sealed: bool = True,
+    call_order: bool = True,
+) -> list[Message]:
+    """Follow each message of calls with one message that holds just a result for each of them.
+
+    A result that answers no call becomes text. So does a call, with its result, to a tool outside
+    `declared`, unless `spare_sealed` and the message carries a seal.
+    """
+    repaired: list[Message] = []
+    # Calls with no result yet, by their id in the history: the call, and its place in `results`.
+    waiting: dict[str, list[tuple[ToolCall, list[Part], int]]] = {}
+    arrival: dict[int, int] = {}
+    answers: list[list[Part]] = []
+    taken: set[str] = set()
+    for message in messages:
+        parts: list[Part] = []
+        if message.role != "assistant":
+            for part in message.parts:
+                if type(part) is not ToolResult:
+                    parts.append(part)
+                elif calls := waiting.get(part.call_id):
+                    call, results, place = calls.pop(0)
+                    if call.id != part.call_id:
+                        part = ToolResult(call.id, part.content, part.is_error)
+                    results[place] = part
+                    arrival[id(part)] = len(arrival)
+                else:
+                    parts += _result_as_text(part)
+            if parts:
+                repaired.append(Message(message.role, parts))
+            continue
+        results = []
+        for part in message.parts:
+            if type(part) is ToolCall:
+                if (
+                    declared is not None
+                    and part.name not in declared
+                    and not (spare_sealed and _is_sealed(message))
+                ):
+                    waiting.pop(part.id, None)
+                    parts.append(_call_as_text(part))
+                    continue
+                calls = waiting.setdefault(part.id, [])
+                if calls and calls[0][1] is not results:
+                    calls.clear()  # an earlier message used this id, and was never answered
+                if not ids.valid(part.id) or (ids.unique and part.id in taken):
+                    part = replace(part, id=ids.substitute(f"{part.id} {len(taken)}", taken))
+                taken.add(part.id)
+                calls.append((part, results, len(results)))
+                results.append(ToolResult(part.id, _INTERRUPTED, True))
+            parts.append(part)
+        repaired.append(Message("assistant", parts, boundary=message.boundary))
+        if results:
+            repaired.append(Message("user", results))
+            answers.append(results)
+    if not call_order:
+        for results in answers:
+            if len(results) > 1:
+                results.sort(key=lambda result: arrival.get(id(result), len(arrival)))
+    return repaired
+
+
+_INTERRUPTED: list[Text | File] = [Text(INTERRUPTED)]
+
+
+def declared_tools(prompt: Prompt, route: Route, names: set[str]) -> set[str] | None:
+    """The tools whose past calls stay calls, or None for all of them."""
+    if prompt.purpose == "client" or route.options.reasoning_replay == "encrypted":
+        return None
+    return names
+
+
+def _is_sealed(message: Message) -> bool:
+    return any(not isinstance(part, File | ToolResult) and part.seal for part in message.parts)
+
+
+def _call_as_text(call: ToolCall) -> Text:
+    return Text(f"[Earlier call {call.id} to the tool {call.name}: {call.arguments or '{}'}]")
+
+
+def _result_as_text(result: ToolResult) -> list[Part]:
+    text, files = result_content(result)
+    outcome = "Error from" if result.is_error else "Result of"
+    return [Text(f"[{outcome} the earlier call {result.call_id}: {text or NO_OUTPUT}]"), *files]
+
+
+def result_content(result: ToolResult) -> tuple[str, list[File]]:
+    content = result.content
+    if len(content) == 1 and type(only := content[0]) is Text:
+        return only.text, []
+    texts = [part.text for part in content if isinstance(part, Text)]
+    return "\n".join(texts), [part for part in content if isinstance(part, File)]
+
+
+def split_system(prompt: Prompt) -> tuple[list[str], list[Message]]:
+    """For wires with no developer role: developer messages at the start join the system prompt."""
+    system = list(prompt.system)
+    start = 0
+    for message in prompt.messages:
+        if message.role != "developer":
+            break
+        system += [part.text for part in message.parts if isinstance(part, Text)]
+        start += 1
+    return [text for text in system if not blank(text)], prompt.messages[start:]
+
+
+def alternating(
+    messages: list[Message], prompt: Prompt, *, unsigned: bool = False
+) -> list[Message]:
+    """Strict turns of user and assistant, from a user's on, with nothing blank in them.
+
+    Reasoning without a seal is left out unless `unsigned`. `prompt.developer` is not added, but
+    the last turn is a user's, possibly empty, whenever there is some to add.
+    """
+    turns: list[Message] = []
+    for message in messages:
+        parts = [part for part in message.parts if _has_substance(part, unsigned)]
+        if not parts:
+            continue
+        if message.role != "assistant":
+            if turns and turns[-1].role == "user":
+                turns[-1].parts += parts
+            else:
+                turns.append(Message("user", parts))
+        elif not turns:
+            turns += [Message("user", [Text(CONTINUE)]), Message("assistant", parts)]
+        elif turns[-1].role == "user":
+            turns.append(Message("assistant", parts))
+        elif _is_sealed(message):  # a signed message must not be merged into another
+            turns += [Message("user", [Text(CONTINUE)]), Message("assistant", parts)]
+        else:
+            turns[-1].parts += parts
+    if not turns or turns[-1].role == "assistant":
+        last = turns[-1].parts[-1] if turns else None
+        if developer_context(prompt):
+            turns.append(Message("user", []))
+        elif prompt.purpose == "client" and isinstance(last, Text):
+            # A client's prefill, which may not end in white space.
+            turns[-1].parts[-1] = replace(last, text=last.text.rstrip())
+        else:
+            turns.append(Message("user", [Text(CONTINUE)]))
+    return turns
+
+
+def developer_context(prompt: Prompt) -> list[str]:
+    return [text for text in prompt.developer if not blank(text)]
+
+
+def _has_substance(part: Part, unsigned: bool) -> bool:
+    if type(part) is Text:
+        return not blank(part.text) or part.seal is not None
+    if type(part) is Reasoning:
+        return part.seal is not None or (unsigned and not blank(part.text))
+    return True

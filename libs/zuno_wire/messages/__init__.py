@@ -1,0 +1,1 @@
+"""Anthropic Messages, directly, on Vertex and through Bedrock Invoke."""

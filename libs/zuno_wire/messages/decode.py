@@ -1,0 +1,113 @@
+"""Anthropic Messages events into ours."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import msgspec
+
+from zuno_proto.conversation import Json, Native, Reasoning, Seal, Text, ToolCall
+from zuno_proto.routes import Route
+from zuno_proto.stream import StopReason
+from zuno_wire import eventstream, usage
+from zuno_wire.decoding import Decoder, Draft, parse
+from zuno_wire.limits import Malformed
+
+_TEXT_FIELDS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "input_json_delta": "partial_json",
+}
+
+
+class MessagesDecoder(Decoder):
+    STOPS: ClassVar[Mapping[str, StopReason]] = {
+        "end_turn": "stop",
+        "stop_sequence": "stop",
+        "tool_use": "tool-calls",
+        "max_tokens": "length",
+        "model_context_window_exceeded": "length",
+        "refusal": "content-filter",
+    }
+
+    def __init__(self, route: Route) -> None:
+        super().__init__(route)
+        if route.transport == "bedrock":
+            self._framing = eventstream.Parser()
+        self._blocks: dict[int, tuple[Draft, Json]] = {}
+        self._counts: Json = {}
+
+    def _handle(self, event: Json, name: str) -> None:
+        match event.get("type") or name:
+            case "content_block_delta":
+                self._delta(self._blocks[event["index"]][0], event["delta"])
+            case "content_block_start":
+                self._start(event["index"], event["content_block"])
+            case "content_block_stop":
+                if block := self._blocks.pop(event["index"], None):
+                    self._stop_block(*block)
+            case "message_start":
+                if self._parts:
+                    raise Malformed("a second message began inside the first")
+                self._count(event["message"].get("usage"))
+            case "message_delta":
+                self._count(event.get("usage"))
+                if stop := (event.get("delta") or {}).get("stop_reason"):
+                    self._stop = self._string(stop)
+            case "message_stop":
+                self._finish()
+
+    def _count(self, counts: Json | None) -> None:
+        """The counts are running totals, and an event may carry only those that changed."""
+        if counts:
+            self._counts = self._counts | {k: v for k, v in counts.items() if v is not None}
+            self._meter(usage.from_messages(self._keep(self._counts)))
+
+    def _start(self, index: int, block: Json) -> None:
+        self._keep(block)
+        match block["type"]:
+            case "text":
+                citations = block.get("citations")
+                draft = self._open(Text("", extra={"citations": citations} if citations else None))
+                self._append(draft, block.get("text"))
+            case "thinking":
+                signature = block.get("signature")
+                seal = Seal(self._string(signature), "signature") if signature else None
+                draft = self._open(Reasoning("", seal))
+                self._append(draft, block.get("thinking"))
+            case "redacted_thinking":
+                draft = self._open(Reasoning("", Seal(self._string(block["data"]), "redacted")))
+            case "tool_use":
+                caller = block.get("caller")
+                extra = {"caller": caller} if caller and caller.get("type") != "direct" else None
+                draft = self._open(ToolCall(block["id"], block["name"], "", extra=extra))
+            case _:
+                draft = self._open(Native(block))
+        self._blocks[index] = draft, block
+
+    def _delta(self, draft: Draft, delta: Json) -> None:
+        part, kind = draft.part, delta["type"]
+        if isinstance(part, Native):
+            if kind == "input_json_delta":
+                draft.pieces.append(self._keep(self._string(delta["partial_json"])))
+            else:  # such as a compaction's summary, which comes whole
+                part.item.update(self._keep({k: v for k, v in delta.items() if k != "type"}))
+        elif key := _TEXT_FIELDS.get(kind):
+            self._append(draft, delta[key])
+        elif kind == "signature_delta" and delta["signature"]:
+            # A signature comes whole. One in pieces is paid for again each time it grows.
+            signature = (part.seal.value if part.seal else "") + delta["signature"]
+            part.seal = Seal(self._string(signature), "signature")
+        elif kind == "citations_delta":
+            part.extra = part.extra or {"citations": []}
+            part.extra["citations"].append(self._keep(delta["citation"]))
+
+    def _stop_block(self, draft: Draft, block: Json) -> None:
+        if isinstance(draft.part, Native):
+            if arguments := "".join(draft.pieces):
+                try:
+                    block["input"] = self._keep(parse(arguments))
+                except msgspec.DecodeError:
+                    return self._discard(draft)  # cut off by the output limit, so it never ran
+        elif isinstance(draft.part, ToolCall) and not draft.pieces and block.get("input"):
+            self._append(draft, msgspec.json.encode(block["input"]).decode())
+        return self._end(draft)
