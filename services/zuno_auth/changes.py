@@ -1,0 +1,84 @@
+"""Every change that a person makes to the vault: allowed, audited, made, then announced."""
+
+import asyncio
+
+from zuno_bus import Bus
+from zuno_proto import auth, team, vault
+from zuno_proto.auth import Kind, Scope
+from zuno_proto.base import Empty
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.subjects import Endpoint, Reply, Request
+from zuno_proto.team import AuditEntry, Member
+
+
+def owner_for(member: Member, scope: Scope, other: str | None = None) -> str:
+    """Whose credentials the member means, if they may change them."""
+    if scope == "team" and other:
+        raise ZunoError(Code.INVALID, "A credential is the team's or a member's. Name only one.")
+    owner = vault.TEAM if scope == "team" else other or member.id
+    if owner != member.id and not member.admin:
+        message = "Only an admin can change the team's credentials, or another member's."
+        raise ZunoError(Code.FORBIDDEN, message)
+    return owner
+
+
+class Changes:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+
+    async def store(
+        self,
+        member: Member,
+        action: str,
+        kind: Kind,
+        slot: vault.Slot,
+        secret: str,
+        replace: bool = True,
+    ) -> bool:
+        entry = _entry(member, action, slot, kind=kind)
+        write = vault.Write(slot=slot, secret=secret, author=member.name, replace=replace)
+        return (await self._make(entry, vault.WRITE, write)).done
+
+    async def delete(self, member: Member, slot: vault.Slot) -> None:
+        await self._make(_entry(member, "credential.logout", slot), vault.DELETE, slot)
+
+    async def rotate_key(self, member: Member) -> vault.Rotated:
+        entry = AuditEntry(actor=member.name, action="vault.rotate_key", target="vault")
+        return await self._make(entry, vault.ROTATE, Empty())
+
+    async def _make(
+        self, entry: AuditEntry, endpoint: Endpoint[Request, Reply], request: Request
+    ) -> Reply:
+        async def make() -> Reply:
+            # Recorded first: a crash can leave an entry without a change, never the reverse.
+            await self._bus.append(team.AUDIT, entry)
+            try:
+                return await self._bus.call(endpoint, request)
+            except ZunoError as error:
+                failure = AuditEntry(
+                    actor=entry.actor,
+                    action=f"{entry.action}.failed",
+                    target=entry.target,
+                    detail=entry.detail | {"error": error.code.value},
+                )
+                await self._bus.append(team.AUDIT, failure)
+                raise
+            finally:
+                await self._bus.publish(auth.CHANGED, Empty())
+
+        # A caller who hangs up must not leave workers with a key that is gone.
+        task = asyncio.create_task(make())
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            await asyncio.gather(task, return_exceptions=True)
+            raise
+
+
+def _entry(member: Member, action: str, slot: vault.Slot, **detail: str) -> AuditEntry:
+    whose = (
+        {"scope": "team"}
+        if slot.owner == vault.TEAM
+        else {"scope": "personal", "member": slot.owner}
+    )
+    return AuditEntry(actor=member.name, action=action, target=slot.provider, detail=whose | detail)

@@ -1,0 +1,133 @@
+"""A credential as it is stored, which is also an entry of an auth.json. No I/O."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from zuno_proto.auth import MAX_IMPORT_BYTES, MAX_KEY_CHARS, Kind
+from zuno_proto.base import Model
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.vault import Record
+
+HeaderText = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=MAX_KEY_CHARS)]
+
+# Strings come first, so that nothing inside one is taken for a comment or a comma.
+_STRING = r'("(?:[^"\\]|\\.)*+"?)'
+_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])", re.DOTALL)
+
+
+class _Entry(Model):
+    model_config = ConfigDict(extra="allow", str_strip_whitespace=True)
+
+
+class ApiKey(_Entry):
+    type: Literal["api"] = "api"
+    key: str = Field(min_length=1, repr=False)
+
+
+class OAuth(_Entry):
+    type: Literal["oauth"] = "oauth"
+    access: str = Field(repr=False)
+    refresh: str = Field(repr=False)
+    expires: int = Field(ge=0, lt=2**63)
+    account_id: HeaderText | None = Field(None, alias="accountId")
+    refused: str | None = None  # the issuer's code, once it has refused `refresh` for good
+
+
+class UrlToken(_Entry):
+    type: Literal["wellknown"] = "wellknown"
+    variable: str = Field(alias="key")
+    token: str = Field(min_length=1, repr=False)
+
+
+Entry = ApiKey | OAuth | UrlToken
+_TYPES: dict[str, type[Entry]] = {"api": ApiKey, "oauth": OAuth, "wellknown": UrlToken}
+
+
+@dataclass(frozen=True)
+class Held:
+    """An entry and where it came from."""
+
+    provider: str
+    scope: Literal["personal", "team", "injected"]
+    entry: Entry | None = field(repr=False)  # None: not understood, or see `problem`
+    record: Record | None = None
+
+    @property
+    def problem(self) -> str | None:
+        if self.record is None or self.record.problem is None:
+            return None
+        what = f"The {self.scope} credential for {self.provider}"
+        return f"{what} does not open. {self.record.problem}"
+
+    @property
+    def kind(self) -> Kind:
+        return "unreadable" if self.problem else kind_of(self.entry)
+
+
+def kind_of(entry: Entry | None) -> Kind:
+    return entry.type if entry else "undecodable"
+
+
+def decode(value: Any) -> Entry | None:
+    try:
+        return _TYPES[value["type"]].model_validate_json(json.dumps(value))
+    except (KeyError, TypeError, ValidationError):
+        return None
+
+
+def encode(entry: Entry) -> str:
+    return entry.model_dump_json(exclude_none=True)
+
+
+def clean_key(text: str, what: str) -> str:
+    """Keys go into headers, and HTTP libraries quote a bad header in their errors."""
+    key = text.removeprefix("\ufeff").strip()
+    if not key:
+        raise ZunoError(Code.INVALID, f"{what} is empty.")
+    if len(key) > MAX_KEY_CHARS:
+        raise ZunoError(Code.INVALID, f"{what} is longer than {MAX_KEY_CHARS} characters.")
+    if not (key.isascii() and key.isprintable()):
+        raise ZunoError(
+            Code.INVALID,
+            f"{what} holds a line break, or a character that is not printable ASCII. "
+            "Copy the key again, by itself.",
+        )
+    return key
+
+
+def parse_file(content: bytes, source: str) -> dict[str, Any]:
+    """The undecoded entries of an auth.json. Errors give a place, and never the text there."""
+
+    def refuse(why: str) -> ZunoError:
+        return ZunoError(Code.INVALID, f"{source} {why}.")
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise refuse("has the same name twice in one object. Remove one of them")
+        return found
+
+    if len(content) > MAX_IMPORT_BYTES:
+        raise refuse(f"is larger than {MAX_IMPORT_BYTES // 2**20} MiB, so it is no auth.json")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise refuse("is not UTF-8 text. Save it as UTF-8") from None
+    if not text.strip("\0 \t\r\n"):
+        raise refuse("is empty, as an interrupted write leaves it. Restore it, or log in again")
+    for pattern in (_COMMENT, _TRAILING_COMMA):
+        text = pattern.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    try:
+        entries = json.loads(text, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise refuse(f"is damaged: its JSON breaks at {place}. Repair or restore it") from None
+    except (RecursionError, ValueError):
+        raise refuse("is damaged: it nests too deeply or holds an endless number") from None
+    if not isinstance(entries, dict):
+        raise refuse("must be a JSON object with an entry for each provider")
+    return unique([(name.strip().rstrip("/"), value) for name, value in entries.items()])

@@ -1,0 +1,96 @@
+"""Which credential a request uses. No I/O."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from zuno_auth.entries import ApiKey, Held, OAuth, UrlToken
+from zuno_proto.auth import Source
+from zuno_proto.config import CredentialRules
+from zuno_proto.routes import Transport
+
+OPENAI = "openai"
+BEDROCK_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
+BEDROCK: tuple[Transport, ...] = ("bedrock", "bedrock-mantle", "bedrock-runtime")
+VERTEX: tuple[Transport, ...] = ("google-vertex", "google-vertex-anthropic")
+
+# The catalog lists these beside a provider's key. Sent as one they would fail, or leak.
+_NOT_A_KEY = re.compile(
+    r"AWS_(PROFILE|ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)|GOOGLE_APPLICATION_CREDENTIALS"
+    r"|.*_(PROJECT|LOCATION|REGION|RESOURCE_NAME|ACCOUNT_ID|GATEWAY_ID|ENDPOINT|HOST|URL)"
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    source: Source
+    key: str = field(default="", repr=False)
+    variable: str | None = None
+    held: Held | None = None
+
+    @property
+    def problem(self) -> str | None:
+        return self.held.problem if self.held else None
+
+    @property
+    def login(self) -> OAuth | None:
+        return self.held.entry if self.held and isinstance(self.held.entry, OAuth) else None
+
+
+def choose(
+    rules: CredentialRules, transport: Transport, held: Sequence[Held], env: Mapping[str, str]
+) -> Choice:
+    return next(candidates(rules, transport, held, env), Choice("none"))
+
+
+def candidates(
+    rules: CredentialRules, transport: Transport, held: Sequence[Held], env: Mapping[str, str]
+) -> Iterator[Choice]:
+    """Every credential that could serve, the strongest first."""
+    variables = key_variables(rules, transport)
+    from_env = [Choice("environment", env[v], v) for v in variables if env.get(v, "").strip()]
+    if transport in BEDROCK:
+        yield from from_env
+        if rules.api_key and rules.api_key.strip():
+            yield Choice("config", rules.api_key)
+        yield from _stored(rules, transport, held)
+    else:
+        if rules.api_key is not None:
+            yield Choice("config", rules.api_key.strip())
+        yield from _stored(rules, transport, held)
+        yield from from_env
+    if transport in BEDROCK + VERTEX:
+        yield Choice("cloud")
+
+
+def key_variables(rules: CredentialRules, transport: Transport) -> list[str]:
+    if transport in BEDROCK:
+        return [BEDROCK_TOKEN]
+    return [name for name in rules.env if not _NOT_A_KEY.fullmatch(name)]
+
+
+def takes_chatgpt(rules: CredentialRules, transport: Transport) -> bool:
+    """The id owns that login. The transport alone grants nothing."""
+    return rules.id == OPENAI and transport == "openai"
+
+
+def _stored(rules: CredentialRules, transport: Transport, held: Sequence[Held]) -> Iterator[Choice]:
+    declared = [name for name in key_variables(rules, transport) if name in rules.env]
+    for scope in ("injected", "personal", "team"):
+        in_scope = [each for each in held if each.scope == scope]
+        for each in in_scope:
+            if each.provider != rules.id:
+                continue
+            if isinstance(each.entry, ApiKey):
+                yield Choice(each.scope, each.entry.key, held=each)
+            # One that does not open keeps its rank: skipping it would bill another account.
+            elif each.problem or (
+                isinstance(each.entry, OAuth)
+                and scope != "team"
+                and takes_chatgpt(rules, transport)
+            ):
+                yield Choice(each.scope, held=each)
+        for name in declared:
+            for each in in_scope:
+                if isinstance(each.entry, UrlToken) and each.entry.variable == name:
+                    yield Choice(each.scope, each.entry.token, name, each)
