@@ -1,0 +1,111 @@
+"""Which of a history's seals may go out in one request, and why the others stay behind.
+
+A seal is bound to its origin and to the output that follows it. Sending one anywhere else is a
+permanent 400, while leaving it out only costs the model some context. So when in doubt, withhold.
+"""
+
+from dataclasses import replace
+
+from zuno_proto.conversation import (
+    File,
+    Message,
+    Native,
+    Part,
+    Prompt,
+    Reasoning,
+    Seal,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from zuno_proto.routes import Route
+from zuno_proto.stream import Replay, Withheld
+
+AUXILIARY = ("title", "summary", "compaction")
+
+
+def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prompt, Replay]:
+    """The prompt as it may be sent to `origin`, and a report that is true of it."""
+    report = Replay()
+    # A client's history is its own: it chose what to keep, and it sends its own boundaries.
+    governed = route.wire == "responses" and prompt.purpose != "client"
+    ambiguous: set[int] = set()
+    if governed:
+        ambiguous, report.restored_boundaries = _boundaries(prompt.messages, origin)
+
+    def objection(message: Message) -> Withheld | None:
+        if message.origin != origin:
+            return "origin"
+        if prompt.purpose in AUXILIARY or (governed and route.options.reasoning_replay == "off"):
+            return "off"
+        max_age = route.options.reasoning_replay_max_age
+        if governed and max_age is not None and now_ms - message.created_ms >= max_age:
+            return "age"
+        return None
+
+    messages = []
+    for index, message in enumerate(prompt.messages):
+        if message.role != "assistant":
+            messages.append(message)
+        elif parts := _sift(message, origin, objection(message), index in ambiguous, report):
+            messages.append(message if parts == message.parts else replace(message, parts=parts))
+    return replace(prompt, messages=messages), report
+
+
+def seal_of(part: Part) -> Seal | None:
+    return None if isinstance(part, File | ToolResult) else part.seal
+
+
+def _sift(
+    message: Message, origin: str, objection: Withheld | None, ambiguous: bool, report: Replay
+) -> list[Part]:
+    """The parts of one response that go out: none, if it has no output left."""
+    foreign = message.origin != origin
+    last_output = _last_output(message, origin)
+    kept: list[Part] = []
+    for index, part in enumerate(message.parts):
+        why = None
+        if seal := seal_of(part):
+            orphan = last_output < 0 or (isinstance(part, Reasoning) and index > last_output)
+            why = objection or ("no-output" if orphan else "ambiguous" if ambiguous else None)
+            if why:
+                report.withheld[seal.ref] = why
+            else:
+                report.replayed.append(seal.ref)
+        if isinstance(part, Reasoning | Native) and (why or foreign):
+            continue
+        if isinstance(part, Text | ToolCall) and (why or (foreign and part.extra)):
+            part = replace(part, seal=None, extra=None if foreign else part.extra)
+        kept.append(part)
+    return kept if last_output >= 0 else []
+
+
+def _last_output(message: Message, origin: str) -> int:
+    for index in reversed(range(len(message.parts))):
+        match message.parts[index]:
+            case Text(text) if text and not text.isspace():
+                return index
+            case Native() if message.origin == origin:
+                return index
+            case ToolCall() | File():
+                return index
+    return -1
+
+
+def _boundaries(messages: list[Message], origin: str) -> tuple[set[int], int]:
+    """The responses that would run together on the wire, and how many boundaries prevent that."""
+    ambiguous: set[int] = set()
+    restored = 0
+    previous: int | None = None
+    for index, message in enumerate(messages):
+        if message.role != "assistant":
+            previous = None
+        elif _last_output(message, origin) >= 0:
+            if previous is not None and message.boundary:
+                restored += 1
+            elif previous is not None:
+                ambiguous |= {previous, index}
+            # A call is always followed by a result, even if the encoder has to supply one.
+            calls = any(isinstance(part, ToolCall) for part in message.parts)
+            previous = None if calls else index
+    return ambiguous, restored
