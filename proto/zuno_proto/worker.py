@@ -32,6 +32,7 @@ class Outcome(Model):
     attempts: int = 1
     produced_output: bool = False  # the caller holds some, so no other model may take over
     first_token_ms: int | None = None
+    cancelled: bool = False  # by the caller; `failure` is set too, as the answer is not whole
 
 
 class ClientRequest(Model):
@@ -59,6 +60,19 @@ class Forwarded(Outcome):
     headers: dict[str, str] = Field(default_factory=dict)
 
 
+class WayQuery(Model):
+    route: RouteKey
+    chatgpt: bool = False
+
+
+class Way(Model):
+    """Where a route's requests would go. Both are a scheme, a host and a port, and no more."""
+
+    host: str
+    proxy: str | None  # None: direct
+
+
+WAY = Endpoint("worker", "way", WayQuery, Way, ("auth",))
 GENERATE = Endpoint("worker", "generate", Generate, Outcome, ("routing",), timeout=None)
 # Frames are the client's own event stream, as bytes.
 FORWARD = Endpoint(

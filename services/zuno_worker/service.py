@@ -1,10 +1,19 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from zuno_bus import Bus
+from zuno_net.pool import Pool
+from zuno_proto import worker
 from zuno_proto.settings import Settings
+from zuno_worker.generate import generate
+from zuno_worker.sender import Sender
 
 
 @asynccontextmanager
 async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
-    yield
+    async with Pool(settings.env) as pool:
+        sender = Sender(bus, pool, settings.env)
+        bus.serve(worker.GENERATE, partial(generate, sender))
+        bus.serve(worker.WAY, lambda _call, query: sender.way(query))
+        yield

@@ -1,0 +1,207 @@
+"""Where each transport sends a request, and the headers that it always carries. No I/O."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import quote
+
+from yarl import URL
+
+from zuno_proto import __version__
+from zuno_proto.config import Target
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routes import Route, Transport, Wire
+
+Action = Literal["generate", "count_tokens", "compact"]
+
+BEDROCK: tuple[Transport, ...] = ("bedrock", "bedrock-mantle", "bedrock-runtime")
+VERTEX: tuple[Transport, ...] = ("google-vertex", "google-vertex-anthropic")
+
+CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
+VENDOR_URLS: dict[Transport, str] = {
+    "openai": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "anthropic": "https://api.anthropic.com/v1",
+    "google": "https://generativelanguage.googleapis.com/v1beta",
+}
+MANTLE_REGIONS = (
+    *("ap-northeast-1", "ap-south-1", "ap-southeast-3"),
+    *("eu-central-1", "eu-north-1", "eu-south-1", "eu-west-1", "eu-west-2"),
+    *("sa-east-1", "us-east-1", "us-east-2", "us-west-2"),
+)
+PATHS: dict[Wire, dict[Action, str]] = {
+    "responses": {
+        "generate": "/responses",
+        "count_tokens": "/responses/input_tokens",
+        "compact": "/responses/compact",
+    },
+    "chat": {"generate": "/chat/completions"},
+    "messages": {"generate": "/messages", "count_tokens": "/messages/count_tokens"},
+}
+HOST_LABEL = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    base: URL  # as configured: it may have a user, a password and a query
+    paths: dict[Action, str]
+    account_path: str = ""  # between the two, and part of whose seals these are
+
+    @property
+    def identity(self) -> str:
+        return f"{self.base.origin()}{self.base.raw_path.rstrip('/')}{self.account_path}"
+
+    def url(self, action: Action) -> str:
+        path, _, own_query = self.paths[action].partition("?")
+        query = "&".join(filter(None, (own_query, self.base.raw_query_string)))
+        return self.identity + path + (f"?{query}" if query else "")
+
+
+def keyed(target: Target) -> Endpoint:
+    route = target.route
+    base = _parsed(route, target.base_url or VENDOR_URLS.get(route.transport))
+    if route.wire == "gemini":
+        return Endpoint(base, {"generate": _gemini_path(route)})
+    return Endpoint(base, PATHS[route.wire])
+
+
+def is_vendors(endpoint: Endpoint, route: Route) -> bool:
+    """Whether this is the transport's own service rather than a gateway that speaks like it."""
+    return endpoint.base.host == URL(VENDOR_URLS.get(route.transport, "")).host
+
+
+def chatgpt(target: Target) -> Endpoint:
+    route = target.route
+    if route.wire != "responses":
+        raise ZunoError(
+            Code.MISCONFIGURED,
+            f"A ChatGPT login needs the Responses surface, and {route.name} uses {route.wire}. "
+            f'Set its surface to "responses", or run `zuno auth login {route.provider} '
+            "--method api-key`.",
+        )
+    paths = {
+        action: path for action, path in PATHS["responses"].items() if action != "count_tokens"
+    }
+    return Endpoint(_parsed(route, target.chatgpt_base_url or CHATGPT_URL), paths)
+
+
+def bedrock(target: Target, region: str | None) -> Endpoint:
+    route = target.route
+    base = _parsed(route, target.base_url or _bedrock_url(route, checked_region(route, region)))
+    if route.transport != "bedrock":
+        return Endpoint(base, {"generate": "/responses"})
+    operation = "converse-stream" if route.wire == "converse" else "invoke-with-response-stream"
+    return Endpoint(base, {"generate": f"/model/{quote(route.wire_model, safe='')}/{operation}"})
+
+
+def checked_region(route: Route, region: str | None) -> str:
+    if not region:
+        raise ZunoError(
+            Code.MISCONFIGURED,
+            f"{route.provider} has no AWS region. Set provider.{route.provider}.options.region "
+            "or AWS_REGION.",
+        )
+    return _label(route, "region", region)
+
+
+def vertex(target: Target, project: str | None, location: str) -> Endpoint:
+    route = target.route
+    if not project:
+        raise ZunoError(
+            Code.MISCONFIGURED,
+            f"{route.provider} has no Google Cloud project. Set "
+            f"provider.{route.provider}.options.project or GOOGLE_CLOUD_PROJECT.",
+        )
+    anthropic = route.transport == "google-vertex-anthropic"
+    if _label(route, "location", location) == "global":
+        host = "aiplatform.googleapis.com"
+    elif anthropic and location in ("us", "eu"):
+        host = f"aiplatform.{location}.rep.googleapis.com"
+    else:
+        host = f"{location}-aiplatform.googleapis.com"
+    if anthropic:
+        path = f"/publishers/anthropic/models/{quote(route.wire_model, safe='@')}:streamRawPredict"
+    else:
+        path = f"/publishers/google{_gemini_path(route)}"
+    return Endpoint(
+        _parsed(route, target.base_url or f"https://{host}/v1"),
+        {"generate": path},
+        f"/projects/{quote(project, safe=':')}/locations/{location}",
+    )
+
+
+def default_headers(route: Route, *, chatgpt: bool) -> dict[str, str]:
+    headers = {
+        "content-type": "application/json",
+        "accept": "text/event-stream",
+        # A compressor on the way would hold tokens back until its block was full.
+        "accept-encoding": "identity",
+        "user-agent": f"zuno/{__version__}",
+    }
+    if chatgpt:
+        headers |= {"originator": "zuno", "version": __version__}
+    elif route.transport == "bedrock":
+        headers["accept"] = "application/vnd.amazon.eventstream"
+    elif route.transport == "bedrock-mantle":
+        headers["x-amzn-mantle-client-agent"] = "zuno"
+    elif route.wire == "messages" and route.transport not in VERTEX:
+        headers["anthropic-version"] = "2023-06-01"
+    return headers
+
+
+def key_header(transport: Transport, key: str) -> dict[str, str]:
+    if not key:
+        return {}
+    if transport == "anthropic":
+        return {"x-api-key": key}
+    if transport == "google":
+        return {"x-goog-api-key": key}
+    return {"authorization": f"Bearer {key}"}
+
+
+def _bedrock_url(route: Route, region: str) -> str:
+    if route.transport == "bedrock-mantle":
+        if region not in MANTLE_REGIONS:
+            raise ZunoError(
+                Code.MISCONFIGURED,
+                f"Bedrock Mantle is not offered in {region}. Set "
+                f"provider.{route.provider}.options.region to one of {', '.join(MANTLE_REGIONS)}.",
+            )
+        return f"https://bedrock-mantle.{region}.api.aws/openai/v1"
+    root = f"https://bedrock-runtime.{region}.amazonaws.com"
+    return root if route.transport == "bedrock" else f"{root}/openai/v1"
+
+
+def _gemini_path(route: Route) -> str:
+    model = quote(route.wire_model.removeprefix("models/"), safe="@")
+    return f"/models/{model}:streamGenerateContent?alt=sse"
+
+
+def _label(route: Route, option: str, value: str) -> str:
+    """It becomes part of a host name, so it must not be able to name another host."""
+    if not HOST_LABEL.fullmatch(value):
+        raise ZunoError(
+            Code.MISCONFIGURED,
+            f"The {option} of {route.provider} may hold only lower-case letters, digits and "
+            f"hyphens. Correct provider.{route.provider}.options.{option}, or its variable.",
+        )
+    return value
+
+
+def _parsed(route: Route, base: str | None) -> URL:
+    try:
+        url = URL((base or "").strip())
+    except ValueError:
+        url = URL()
+    if url.scheme in ("http", "https") and url.host and "${" not in (base or ""):
+        return url
+    if not base:
+        problem = "has no endpoint"
+    elif unset := re.search(r"\$\{(\w+)\}", base):
+        problem = f"has an endpoint that needs the variable {unset[1]}, which is not set"
+    else:
+        problem = "has an endpoint that is not an http or https URL"
+    raise ZunoError(
+        Code.MISCONFIGURED,
+        f"{route.provider} {problem}. Check provider.{route.provider}.options.baseURL.",
+    )

@@ -1,0 +1,41 @@
+"""`worker.GENERATE`: a canonical prompt in, canonical events out."""
+
+import msgspec
+
+from zuno_bus import Call
+from zuno_proto.base import Model, now_ms
+from zuno_proto.stream import Event, Replay, Rollback, Sent
+from zuno_proto.worker import Generate, Outcome
+from zuno_wire import replay
+from zuno_wire.codecs import CODECS
+from zuno_worker.receiver import Receiver
+from zuno_worker.sender import Sender
+
+# Several times faster than pydantic at the same JSON, which a test holds it to.
+_dump = msgspec.json.Encoder(enc_hook=Model.model_dump).encode
+
+
+async def generate(sender: Sender, call: Call, request: Generate) -> Outcome:
+    upstream = await sender.prepare(request.member, request.route)
+    route = upstream.route
+    prompt, report = replay.select(request.prompt, route, upstream.origin, now_ms())
+    body = msgspec.json.encode(CODECS[route.wire].encode(prompt, route, chatgpt=upstream.chatgpt))
+    result = await sender.stream(upstream, body, _Frames(call, upstream.origin, report))
+    return result.outcome(Outcome)
+
+
+class _Frames(Receiver):
+    def __init__(self, call: Call, origin: str, report: Replay) -> None:
+        super().__init__(call)
+        self._origin = origin
+        self._report = report
+
+    async def sending(self, attempt: int) -> None:
+        await self.receive([Sent(attempt, self._origin, self._report)])
+
+    async def receive(self, events: list[Event]) -> None:
+        if events:
+            await self.call.send(_dump({"events": events}))
+
+    async def rolling_back(self, rollback: Rollback) -> None:
+        await self.receive([rollback])

@@ -1,0 +1,201 @@
+"""Sends a body to a model until it is answered, or no more attempts are allowed.
+
+upstream = await sender.prepare(member, route_key)      # .route, .origin, .chatgpt
+result = await sender.stream(upstream, body, receiver)
+return result.outcome(Outcome)
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from types import MappingProxyType
+
+from zuno_bus import Bus
+from zuno_net.pool import Pool
+from zuno_net.proxies import public_form
+from zuno_proto import auth, config
+from zuno_proto.errors import Code, Failure, FailureKind, ZunoError
+from zuno_proto.routes import RouteKey
+from zuno_proto.stream import Rollback
+from zuno_proto.worker import Way, WayQuery
+from zuno_worker.access import Gate
+from zuno_worker.attempt import Attempt
+from zuno_worker.endpoints import Action
+from zuno_worker.pacing import Pacer
+from zuno_worker.receiver import Receiver, Result
+from zuno_worker.retry import Recovery
+from zuno_worker.upstream import LIFETIME_SECONDS, Upstream
+
+log = logging.getLogger(__name__)
+
+NO_HEADERS: Mapping[str, str] = MappingProxyType({})
+LONGEST_WAIT_SECONDS = 366 * 86400
+
+
+class Sender:
+    """What Zuno refuses is raised. What a provider does, and a cancellation, are in the result."""
+
+    def __init__(self, bus: Bus, pool: Pool, env: Mapping[str, str]) -> None:
+        self._bus = bus
+        self._pool = pool
+        self._env = env
+        self._gate = Gate(pool, env)
+        self._pacer = Pacer()
+        self._targets = bus.cache(self._load_target, LIFETIME_SECONDS, config.CHANGED)
+        self._upstreams = bus.cache(self._load, Upstream.lifetime, config.CHANGED, auth.CHANGED)
+
+    async def prepare(self, member: str, route: RouteKey) -> Upstream:
+        return await self._upstreams.get((member, route))
+
+    async def way(self, query: WayQuery) -> Way:
+        """Dials nothing, and looks for no credential."""
+        host = await self._gate.host(await self._targets.get(query.route), chatgpt=query.chatgpt)
+        proxy = self._pool.destination(host).proxy
+        return Way(host=host, proxy=proxy and public_form(proxy))
+
+    async def stream(
+        self,
+        upstream: Upstream,
+        body: bytes,
+        receiver: Receiver,
+        headers: Mapping[str, str] = NO_HEADERS,
+    ) -> Result:
+        """Generate, handing the answer to `receiver` as it comes."""
+        return await self._send(upstream, "generate", body, receiver, headers, streaming=True)
+
+    async def fetch(
+        self,
+        upstream: Upstream,
+        action: Action,
+        body: bytes,
+        receiver: Receiver,
+        headers: Mapping[str, str] = NO_HEADERS,
+    ) -> Result:
+        """A plain POST to an action that `upstream.supports`. The answer is `result.body`."""
+        headers = {**headers, "accept": "application/json"}
+        return await self._send(upstream, action, body, receiver, headers, streaming=False)
+
+    async def _send(
+        self,
+        upstream: Upstream,
+        action: Action,
+        body: bytes,
+        receiver: Receiver,
+        extra: Mapping[str, str],
+        *,
+        streaming: bool,
+    ) -> Result:
+        policy = upstream.route.retry
+        clock = asyncio.get_running_loop().time
+        recovery = Recovery(policy, clock)
+        began = time.monotonic()
+        result = Result()
+        earlier: Failure | None = None
+        self._pacer.streams += 1
+        try:
+            while True:
+                headers = upstream.headers(action, body, extra)
+                await receiver.sending(result.attempts)
+                attempt = Attempt(upstream, upstream.destinations[action], result, began)
+                sink = receiver if streaming else None
+                await attempt.run(self._pool, self._pacer, headers, body, recovery.deadline, sink)
+                failure = result.failure
+                if failure is None:
+                    return result
+                if earlier and failure.phase == "request_budget" and clock() >= recovery.deadline:
+                    result.failure = _out_of_time(upstream, earlier, result.attempts)
+                    return result
+                delay = recovery.delay(
+                    failure, result.attempts, after_output=result.produced_output
+                )
+                if delay is None or receiver.committed():
+                    result.failure = self._give_up(upstream, action, failure)
+                    return result
+                earlier = upstream.redactor.failure(failure)
+                _log(upstream, earlier, f"retrying in {delay:.1f} s")
+                # Usage stays until the next attempt starts, for a caller who cancels meanwhile.
+                result.produced_output = False
+                following = result.attempts + 1
+                await receiver.rolling_back(
+                    Rollback(following, policy.max_attempts, delay, earlier)
+                )
+                await asyncio.sleep(delay)
+                upstream = await self._renewed(upstream)
+                result = Result(attempts=following)
+        except asyncio.CancelledError:
+            if receiver.call.aborted is None:
+                raise
+            return _interrupted(result, receiver.call.aborted)
+        finally:
+            self._pacer.streams -= 1
+
+    def _give_up(self, upstream: Upstream, action: Action, failure: Failure) -> Failure:
+        advice = upstream.advice(failure, action)
+        if failure.kind is FailureKind.AUTH:
+            self._upstreams.forget(upstream.key)
+            if upstream.access.refused:
+                upstream.access.refused()
+        elif failure.kind is FailureKind.RATE_LIMIT and failure.retry_after:
+            wait = timedelta(seconds=min(failure.retry_after, LONGEST_WAIT_SECONDS))
+            advice = f"The limit resets at {datetime.now(UTC) + wait:%Y-%m-%d %H:%M:%S} UTC."
+        failure = upstream.redactor.failure(failure, advice)
+        _log(upstream, failure, "giving up")
+        return failure
+
+    async def _renewed(self, upstream: Upstream) -> Upstream:
+        """A token may expire between attempts. The body was built for one account, which stays."""
+        try:
+            fresh = await self._upstreams.get(upstream.key)
+        except ZunoError:
+            return upstream
+        return fresh if fresh.origin == upstream.origin else upstream
+
+    async def _load_target(self, route: RouteKey) -> config.Target:
+        return await self._bus.call(config.TARGET, route)
+
+    async def _load(self, key: tuple[str, RouteKey]) -> Upstream:
+        member, route = key
+        target = await self._targets.get(route)
+        query = auth.CredentialQuery(
+            member=member, provider=route.provider, transport=target.route.transport
+        )
+        credential = await self._bus.call(auth.CREDENTIAL, query)
+        access = await self._gate.access(target, credential)
+        return Upstream(key, target, credential, access, self._env, self._pool.destination)
+
+
+def _out_of_time(upstream: Upstream, earlier: Failure, attempt: int) -> Failure:
+    """The failure that opened the window says more than the timer that closed it."""
+    advice = (
+        f"Attempt {attempt} was still running when retry.recovery_window_ms "
+        f"({upstream.route.retry.recovery_window_ms}) ran out."
+    )
+    failure = upstream.redactor.failure(earlier, advice)
+    failure.phase = "request_budget"
+    _log(upstream, failure, "giving up")
+    return failure
+
+
+def _interrupted(result: Result, why: ZunoError) -> Result:
+    """Always a failure, so that no caller takes the part that came for a whole answer."""
+    result.cancelled = why.code is Code.CANCELLED
+    kind = FailureKind.TRANSIENT if why.code is Code.UNAVAILABLE else FailureKind.FATAL
+    result.failure = Failure(kind=kind, code=why.code.value, reason=why.message)
+    result.status, result.body = None, b""
+    return result
+
+
+def _log(upstream: Upstream, failure: Failure, decision: str) -> None:
+    # Not the reason: providers quote the prompt in it.
+    log.info(
+        "%s failed (%s, phase %s, status %s, code %s, request %s); %s.",
+        upstream.route.name,
+        failure.kind.value,
+        failure.phase,
+        failure.status,
+        failure.code,
+        failure.request_id,
+        decision,
+    )

@@ -1,0 +1,157 @@
+"""One member's way to one model, worked out once and used for many requests. No I/O."""
+
+import hashlib
+import json
+import re
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+
+from zuno_net.pool import Destination
+from zuno_proto.auth import Credential
+from zuno_proto.base import now_ms
+from zuno_proto.config import Target
+from zuno_proto.errors import Code, Failure, FailureKind, ZunoError
+from zuno_proto.routes import RouteKey
+from zuno_worker import endpoints
+from zuno_worker.access import Access
+from zuno_worker.diagnostics import Redactor
+from zuno_worker.endpoints import Action
+from zuno_worker.timers import Limits
+
+LIFETIME_SECONDS = 30.0
+
+KEY_HEADERS = frozenset({"authorization", "x-api-key", "api-key", "x-goog-api-key"})
+ACCOUNT_HEADERS = KEY_HEADERS | {"openai-organization", "openai-project", "chatgpt-account-id"}
+FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection", "upgrade"})
+NOT_FROM_CALLERS = ACCOUNT_HEADERS | FRAMING_HEADERS | {"host", "cookie", "proxy-authorization"}
+# Any other configured header may be a gateway's key under a name of its own.
+PUBLIC_HEADERS = frozenset(
+    {"accept", "content-type", "user-agent", "anthropic-beta", "anthropic-version", "openai-beta"}
+)
+PUBLIC_QUERY = frozenset({"api-version"})
+MIN_GUESSED_SECRET = 6  # a configured value shorter than this is a switch, like "true"
+
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+HEADER_VALUE = re.compile(r"[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*")
+
+
+class Upstream:
+    """Bodies are built from `route`, `origin` and `chatgpt`. The rest is the sender's."""
+
+    def __init__(
+        self,
+        key: tuple[str, RouteKey],
+        target: Target,
+        credential: Credential,
+        access: Access,
+        env: Mapping[str, str],
+        locate: Callable[[str], Destination],
+    ) -> None:
+        route, endpoint = target.route, access.endpoint
+        self.key = key
+        self.route = route
+        self.chatgpt = credential.kind == "chatgpt"
+        self.access = access
+        self.destinations = {action: locate(endpoint.url(action)) for action in endpoint.paths}
+
+        configured = self._usable(target.headers, Code.MISCONFIGURED)
+        if endpoint.base.user or endpoint.base.password:
+            pair = f"{endpoint.base.user or ''}:{endpoint.base.password or ''}"
+            configured.setdefault("authorization", f"Basic {b64encode(pair.encode()).decode()}")
+        proof = self._usable(access.headers, Code.MISCONFIGURED)
+        self._defaults = endpoints.default_headers(route, chatgpt=self.chatgpt)
+        self._fixed = configured | proof if self.chatgpt else proof | configured
+        self._headers = self._defaults | self._fixed
+
+        vendors = endpoints.is_vendors(endpoint, route)
+        self._keyless = not (access.signer or KEY_HEADERS & self._fixed.keys())
+        if self._keyless and vendors and credential.source != "config":
+            raise ZunoError(Code.MISCONFIGURED, self._no_key)
+
+        compatible = route.transport in ("openai-compatible", "openrouter") or (
+            route.transport == "openai" and not (vendors or self.chatgpt)
+        )
+        self.limits = Limits.of(route.options, env, compatible=compatible)
+        self.redactor = Redactor([*access.secrets, *_configured_secrets(access, configured)])
+        self._source = credential.source
+        self._expires_ms = credential.expires_ms
+
+        # Whoever holds the account and the endpoint can open the seals, and nobody else.
+        accounts = sorted(item for item in configured.items() if item[0] in ACCOUNT_HEADERS)
+        facts = [route.wire, route.provider, route.wire_model, endpoint.identity, access.account]
+        self.origin = hashlib.sha256(json.dumps([*facts, accounts]).encode()).hexdigest()[:24]
+
+    def supports(self, action: Action) -> bool:
+        return action in self.destinations
+
+    def lifetime(self) -> float:
+        seconds = min(LIFETIME_SECONDS, self.access.lifetime)
+        if self._expires_ms is None:
+            return seconds
+        return min(seconds, (self._expires_ms - now_ms()) / 1000)
+
+    def headers(self, action: Action, body: bytes, extra: Mapping[str, str]) -> dict[str, str]:
+        """For one attempt. `extra` beats our defaults, and never the config or the credential."""
+        headers = self._headers
+        if extra:
+            passed = self._usable(extra, Code.INVALID)
+            passed = {name: passed[name] for name in passed if name not in NOT_FROM_CALLERS}
+            headers = self._defaults | passed | self._fixed
+            if (name := "anthropic-beta") in passed and name in self._fixed:
+                betas = f"{self._fixed[name]},{passed[name]}".replace(" ", "").split(",")
+                headers[name] = ",".join(dict.fromkeys(betas))
+        if sign := self.access.signer:
+            return headers | sign(self.access.endpoint.url(action), headers, body)
+        return headers
+
+    def advice(self, failure: Failure, action: Action) -> str:
+        """The next step, where the provider's own words cannot know it."""
+        provider = self.route.provider
+        if failure.kind is FailureKind.AUTH:
+            if self._keyless:
+                return self._no_key
+            if self._source in ("personal", "team"):
+                team = " --team" if self._source == "team" else ""
+                return f"To replace the credential, run `zuno auth login {provider}{team}`."
+            return f"`zuno doctor` shows where the credential for {provider} comes from."
+        if failure.status in (301, 302, 303, 307, 308, 404, 405):
+            path = self.access.endpoint.paths[action].partition("?")[0]
+            return (
+                f"Check the model's id and provider.{provider}.options.baseURL: Zuno appends "
+                f"{path} to it, and follows no redirect."
+            )
+        return ""
+
+    @property
+    def _no_key(self) -> str:
+        provider = self.route.provider
+        return (
+            f"No credential for {provider}. Run `zuno auth login {provider}`; "
+            "an admin can add `--team` to share it."
+        )
+
+    def _usable(self, headers: Mapping[str, str], code: Code) -> dict[str, str]:
+        usable = {}
+        for name, value in headers.items():
+            name, value = name.strip().lower(), value.strip()
+            if not (HEADER_NAME.fullmatch(name) and HEADER_VALUE.fullmatch(value)):
+                which = f"The {name} header" if HEADER_NAME.fullmatch(name) else "A header name"
+                raise ZunoError(
+                    code,
+                    f"{which} for {self.route.provider} holds a character that HTTP forbids, "
+                    "such as a line break. Correct the key or the header.",
+                )
+            dropped = "_" in name and self.route.transport == "bedrock-mantle"
+            if not (dropped or name in FRAMING_HEADERS):
+                usable[name] = value
+        return usable
+
+
+def _configured_secrets(access: Access, headers: Mapping[str, str]) -> list[str]:
+    base = access.endpoint.base
+    values = [value for name, value in headers.items() if name not in PUBLIC_HEADERS]
+    values += [
+        value.partition(" ")[2] for name, value in headers.items() if "authorization" in name
+    ]
+    values += [value for name, value in base.query.items() if name not in PUBLIC_QUERY]
+    return [base.password or "", *(value for value in values if len(value) >= MIN_GUESSED_SECRET)]
