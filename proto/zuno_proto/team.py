@@ -1,13 +1,41 @@
 """The team service: members, tokens, limits, usage and audit."""
 
-from pydantic import Field
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
 
 from zuno_proto.base import Empty, Model, new_id, now_ms
-from zuno_proto.errors import Code, ZunoError
-from zuno_proto.subjects import SERVICES, Endpoint, Ledger, Topic
+from zuno_proto.errors import Code, Problem, ZunoError
+from zuno_proto.health import Replica
+from zuno_proto.limits import (
+    ONE_LINE,
+    Budget,
+    BudgetPatch,
+    Gauge,
+    Limits,
+    LimitsPatch,
+    ModelName,
+    Spend,
+)
+from zuno_proto.subjects import SERVICES, Endpoint, Ledger, Service, Topic
+from zuno_proto.usage import (
+    MemberRef,
+    Moment,
+    Paged,
+    Report,
+    ReportQuery,
+    RequestPage,
+    RequestQuery,
+    UsageRows,
+)
 
 # The id and name of the first admin, and the id of the token that their machine's CLI uses.
 OWNER = "owner"
+# A reservation lapses this long after its holder last renewed it.
+RESERVATION_MS = 12_000
+
+Name = Annotated[str, Field(min_length=1, max_length=100, pattern=ONE_LINE)]
 
 
 class Member(Model):
@@ -18,6 +46,16 @@ class Member(Model):
     admin: bool
     token_id: str
     expires_ms: int | None = None
+    limits: Limits = Field(default_factory=Limits)
+    team_budget: Budget = Field(default_factory=Budget)
+
+    def allows(self, model_name: str) -> bool:
+        """Takes an alias or a provider/model. To allow an alias is to allow its fallbacks."""
+        # Only `*` is special: real model ids hold brackets.
+        return self.limits.models is None or any(
+            fnmatchcase(model_name, pattern.replace("[", "[[]").replace("?", "[?]"))
+            for pattern in self.limits.models
+        )
 
     def unexpired(self) -> "Member":
         if self.expires_ms is not None and self.expires_ms <= now_ms():
@@ -26,7 +64,7 @@ class Member(Model):
 
 
 class TokenId(Model):
-    id: str
+    id: Name
 
 
 class TokenDigest(Model):
@@ -34,12 +72,13 @@ class TokenDigest(Model):
 
 
 class BusAccess(Model):
-    """Short-lived credentials for the bus, on the host that issued them."""
+    """Short-lived credentials for the bus."""
 
     token_id: str
     jwt: str = Field(repr=False)
     seed: str = Field(repr=False)
     expires_ms: int
+    host: str | None = None  # None: the host that issued them
     port: int
 
 
@@ -52,6 +91,153 @@ class AuditEntry(Model):
     detail: dict[str, str] = Field(default_factory=dict)
 
 
+class AuditQuery(Paged):
+    since_ms: Moment = 0
+    until_ms: Moment | None = None
+    actor: Name | None = None
+    action: Name | None = Field(None, description="An action, or its first word, as in `token`.")
+    target: ModelName | None = None
+
+
+class AuditPage(Model):
+    data: list[AuditEntry]
+    cursor: str | None
+
+
+class AddMember(Model):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name
+    admin: bool = False
+    limits: LimitsPatch = Field(default_factory=LimitsPatch)
+
+
+class Who(Model):
+    member: MemberRef
+
+
+class MemberPatch(Model):
+    """What is absent stays as it is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name | None = None
+    admin: bool | None = None
+    limits: LimitsPatch = Field(default_factory=LimitsPatch)
+
+
+class UpdateMember(MemberPatch, Who):
+    pass
+
+
+class MemberInfo(Model):
+    id: str
+    name: str
+    admin: bool
+    created_ms: int
+    limits: Limits
+    spend: Spend
+    budgets: list[Gauge]
+    running: int = Field(description="Counted only under a budget or a concurrency limit.")
+
+
+class MemberPage(Model):
+    data: list[MemberInfo]
+    cursor: str | None
+
+
+class TeamBudget(Model):
+    limits: Budget
+    spend: Spend
+    budgets: list[Gauge]
+
+
+class Me(MemberInfo):
+    token_id: str
+    expires_ms: int | None
+    team_budgets: list[Gauge]
+
+
+class IssueToken(Who):
+    model_config = ConfigDict(extra="forbid")
+
+    label: Name | None = Field(None, description="What it is for, such as `laptop`.")
+    expires_ms: Moment | None = None
+
+
+class TokenInfo(Model):
+    id: str
+    member_id: str
+    member: str
+    label: str | None
+    hint: str = Field(description="The token's last four characters.")
+    created_ms: int
+    expires_ms: int | None
+    revoked_ms: int | None
+    last_used_ms: int | None = Field(description="To within a few minutes.")
+
+
+class IssuedToken(TokenInfo):
+    token: str = Field(repr=False, description="Shown this once. Only its hash is stored.")
+    url: str | None = Field(description="For `zuno connect`. Null when no server is running.")
+    fingerprint: str | None = Field(description="For `zuno connect --fingerprint`.")
+
+
+class TokenQuery(Paged):
+    member: MemberRef | None = None
+    dead: bool = Field(False, description="List revoked and expired tokens too.")
+
+
+class TokenPage(Model):
+    data: list[TokenInfo]
+    cursor: str | None = None
+
+
+class ServicesHealth(Model):
+    data: list[Replica]
+    missing: list[Service] = Field(description="The services of which no replica answered.")
+
+
+class Lease(Model):
+    member_id: str
+    per_minute: int
+    wanted: int
+
+
+class Permits(Model):
+    granted: int
+    retry_after: float = 0  # when none was
+
+
+class Reservation(Model):
+    """The most that a request can cost. Its usage row has the same id, and settles it."""
+
+    id: str
+    member_id: str
+    nanos: int
+    tokens: int
+    slot: bool  # it counts as one of the member's concurrent requests
+
+
+class Reservations(Model):
+    wanted: list[Reservation]
+
+
+class Verdicts(Model):
+    refusals: list[Problem | None]  # one for each reservation
+
+
+class Held(Model):
+    ids: list[str]
+
+
+class Stuck(Model):
+    """A client's conversation has moved to another of its alias's models."""
+
+    conversation: str
+    model: str
+
+
 # Both refuse an unknown, expired or revoked token as `unauthorized`.
 IDENTIFY = Endpoint(
     "team", "identify", TokenId, Member, ("config", "auth", "routing", "sessions", "team"), 5
@@ -60,6 +246,33 @@ AUTHENTICATE = Endpoint("team", "authenticate", TokenDigest, Member, ("api",), t
 # Through the api alone, so that renewing bus credentials takes the token itself.
 BUS_ACCESS = Endpoint("team", "bus_access", Empty, BusAccess, ("api",))
 
+ME = Endpoint("team", "me", Empty, Me, ("member",))
+# A member who is not an admin gets their own usage only.
+REPORT = Endpoint("team", "report", ReportQuery, Report, ("member",))
+REQUESTS = Endpoint("team", "requests", RequestQuery, RequestPage, ("member",))
+
+ADD_MEMBER = Endpoint("team", "add_member", AddMember, MemberInfo, ("admin",))
+GET_MEMBER = Endpoint("team", "get_member", Who, MemberInfo, ("admin",))
+LIST_MEMBERS = Endpoint("team", "list_members", Paged, MemberPage, ("admin",))
+UPDATE_MEMBER = Endpoint("team", "update_member", UpdateMember, MemberInfo, ("admin",))
+REMOVE_MEMBER = Endpoint("team", "remove_member", Who, MemberInfo, ("admin",))
+ISSUE_TOKEN = Endpoint("team", "issue_token", IssueToken, IssuedToken, ("admin",))
+LIST_TOKENS = Endpoint("team", "list_tokens", TokenQuery, TokenPage, ("admin",))
+REVOKE_TOKEN = Endpoint("team", "revoke_token", TokenId, TokenInfo, ("admin",))
+REVOKE_TOKENS = Endpoint("team", "revoke_tokens", Who, TokenPage, ("admin",))
+GET_BUDGET = Endpoint("team", "get_budget", Empty, TeamBudget, ("admin",))
+SET_BUDGET = Endpoint("team", "set_budget", BudgetPatch, TeamBudget, ("admin",))
+LIST_AUDIT = Endpoint("team", "list_audit", AuditQuery, AuditPage, ("admin",))
+SERVICES_HEALTH = Endpoint("team", "services_health", Empty, ServicesHealth, ("admin",))
+
+LEASE = Endpoint("team", "lease", Lease, Permits, ("routing",), timeout=2)
+RESERVE = Endpoint("team", "reserve", Reservations, Verdicts, ("routing",), timeout=10)
+RENEW = Endpoint("team", "renew", Held, Empty, ("routing",), timeout=5)
+# The same rows as on `USAGE`, for when the next request depends on their being counted.
+SETTLE = Endpoint("team", "settle", UsageRows, Empty, ("routing",), timeout=5)
+
+STUCK = Topic("routing", "stuck", Stuck, ("routing",))
 ACCESS_CHANGED = Topic("team", "access_changed", Empty, SERVICES)
 
 AUDIT = Ledger("team", "audit", AuditEntry, ("config", "auth"))
+USAGE = Ledger("team", "usage", UsageRows, ("routing",))

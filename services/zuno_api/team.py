@@ -1,3 +1,108 @@
-from fastapi import APIRouter
+"""Members, tokens, the team's budget, the audit log and service health."""
 
-router = APIRouter()
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+
+from zuno_api.access import SignedIn
+from zuno_proto import team
+from zuno_proto.base import Empty
+from zuno_proto.limits import BudgetPatch
+from zuno_proto.usage import MemberRef, Paged
+
+router = APIRouter(tags=["team"])
+
+InPath = Annotated[MemberRef, Path(description="An id, or a name with no slash in it.")]
+
+
+@router.get("/api/me")
+async def get_me(caller: SignedIn) -> team.Me:
+    """Your role, limits and spend, and the budgets that apply to you."""
+    return await caller.call(team.ME, Empty())
+
+
+@router.get("/admin/members")
+async def list_members(caller: SignedIn, paged: Annotated[Paged, Query()]) -> team.MemberPage:
+    """Every member with their limits and spend, oldest first."""
+    return await caller.call(team.LIST_MEMBERS, paged)
+
+
+@router.post("/admin/members", status_code=201)
+async def add_member(caller: SignedIn, member: team.AddMember) -> team.MemberInfo:
+    """Add a member. They need a token next."""
+    return await caller.call(team.ADD_MEMBER, member)
+
+
+@router.get("/admin/members/{member}")
+async def get_member(caller: SignedIn, member: InPath) -> team.MemberInfo:
+    """One member, with their limits and spend."""
+    return await caller.call(team.GET_MEMBER, team.Who(member=member))
+
+
+@router.patch("/admin/members/{member}")
+async def update_member(
+    caller: SignedIn, member: InPath, patch: team.MemberPatch
+) -> team.MemberInfo:
+    """Change a member's name, role or limits. What is absent stays; null lifts a limit."""
+    return await caller.call(team.UPDATE_MEMBER, team.UpdateMember(member=member, **dict(patch)))
+
+
+@router.delete("/admin/members/{member}")
+async def remove_member(caller: SignedIn, member: InPath) -> team.MemberInfo:
+    """Remove a member and revoke their tokens. Their usage stays in the reports."""
+    return await caller.call(team.REMOVE_MEMBER, team.Who(member=member))
+
+
+@router.delete("/admin/members/{member}/tokens")
+async def revoke_member_tokens(caller: SignedIn, member: InPath) -> team.TokenPage:
+    """Revoke every token of a member, and list those that this revoked."""
+    return await caller.call(team.REVOKE_TOKENS, team.Who(member=member))
+
+
+@router.get("/admin/tokens")
+async def list_tokens(
+    caller: SignedIn, query: Annotated[team.TokenQuery, Query()]
+) -> team.TokenPage:
+    """Tokens without their secrets, newest first."""
+    return await caller.call(team.LIST_TOKENS, query)
+
+
+@router.post("/admin/tokens", status_code=201)
+async def issue_token(
+    caller: SignedIn, wanted: team.IssueToken, response: Response
+) -> team.IssuedToken:
+    """Issue a token. This answer is the only place where its secret is ever shown."""
+    response.headers["cache-control"] = "no-store"
+    return await caller.call(team.ISSUE_TOKEN, wanted)
+
+
+@router.delete("/admin/tokens/{token_id}")
+async def revoke_token(caller: SignedIn, token_id: team.Name) -> team.TokenInfo:
+    """Revoke a token. Its running requests end too."""
+    return await caller.call(team.REVOKE_TOKEN, team.TokenId(id=token_id))
+
+
+@router.get("/admin/budget")
+async def get_team_budget(caller: SignedIn) -> team.TeamBudget:
+    """The whole team's budget and spend."""
+    return await caller.call(team.GET_BUDGET, Empty())
+
+
+@router.patch("/admin/budget")
+async def set_team_budget(caller: SignedIn, patch: BudgetPatch) -> team.TeamBudget:
+    """Change the whole team's budget. What is absent stays; null lifts a limit."""
+    return await caller.call(team.SET_BUDGET, patch)
+
+
+@router.get("/admin/audit")
+async def list_audit(
+    caller: SignedIn, query: Annotated[team.AuditQuery, Query()]
+) -> team.AuditPage:
+    """Who changed what, newest first."""
+    return await caller.call(team.LIST_AUDIT, query)
+
+
+@router.get("/admin/services")
+async def list_services(caller: SignedIn) -> team.ServicesHealth:
+    """Every replica that answers, with its checks and request counts."""
+    return await caller.call(team.SERVICES_HEALTH, Empty())

@@ -1,10 +1,139 @@
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+"""Puts the team service's transactions on the bus."""
 
-from zuno_bus import Bus
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from zuno_bus import Bus, Call
+from zuno_db import Database, open_database
+from zuno_proto import team
+from zuno_proto.base import Empty, now_ms
+from zuno_proto.errors import Code, ZunoError
 from zuno_proto.settings import Settings
+from zuno_proto.subjects import SERVICES, Endpoint, Reply, Request
+from zuno_proto.usage import UsageRows
+from zuno_team import audit, grants, members, recording, reports, tokens
+from zuno_team.accounts import HOUR_MS
 
 
 @asynccontextmanager
 async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
-    yield
+    async with open_database(settings, "team", Path(__file__).parent / "migrations") as db:
+        if not settings.solo:
+            await db.write(grants.reprieve)
+        bus.check("database", db.check)
+        Handlers(bus, db, settings).register()
+        yield
+
+
+class Handlers:
+    def __init__(self, bus: Bus, db: Database, settings: Settings) -> None:
+        self._bus = bus
+        self._db = db
+        self._settings = settings
+
+    def register(self) -> None:
+        self._bus.serve(team.IDENTIFY, self._identify)
+        self._bus.serve(team.AUTHENTICATE, self._identify)
+        self._bus.serve(team.BUS_ACCESS, self._bus_access)
+        self._bus.serve(team.SERVICES_HEALTH, self._services_health)
+        self._bus.consume(team.USAGE, self._take_usage)
+        self._bus.consume(team.AUDIT, self._take_audit)
+
+        self._reads_own(team.ME, members.me)
+        self._reads_own(team.REPORT, reports.report)
+        self._reads_own(team.REQUESTS, reports.requests)
+
+        self._reads(team.GET_MEMBER, members.get)
+        self._reads(team.LIST_MEMBERS, members.listing)
+        self._reads(team.GET_BUDGET, members.team_budget)
+        self._reads(team.LIST_TOKENS, tokens.listing)
+        self._reads(team.LIST_AUDIT, audit.listing)
+
+        self._changes(team.ADD_MEMBER, members.add)
+        self._changes(team.UPDATE_MEMBER, members.change)
+        self._changes(team.REMOVE_MEMBER, members.remove)
+        self._changes(team.SET_BUDGET, members.set_team_budget)
+        self._changes(team.ISSUE_TOKEN, partial(tokens.issue, settings=self._settings))
+        self._changes(team.REVOKE_TOKEN, tokens.revoke)
+        self._changes(team.REVOKE_TOKENS, tokens.revoke_all)
+
+        self._writes(team.LEASE, grants.lease)
+        self._writes(team.RESERVE, grants.reserve)
+        self._writes(team.RENEW, grants.renew)
+        self._writes(team.SETTLE, recording.settle)
+
+    def _reads(
+        self, endpoint: Endpoint[Request, Reply], work: Callable[[Connection, Request], Reply]
+    ) -> None:
+        self._bus.serve(endpoint, lambda _, request: self._db.read(lambda c: work(c, request)))
+
+    def _writes(
+        self, endpoint: Endpoint[Request, Reply], work: Callable[[Connection, Request], Reply]
+    ) -> None:
+        self._bus.serve(endpoint, lambda _, request: self._db.write(lambda c: work(c, request)))
+
+    def _reads_own(
+        self,
+        endpoint: Endpoint[Request, Reply],
+        work: Callable[[Connection, team.Member, Request], Reply],
+    ) -> None:
+        self._bus.serve(
+            endpoint, lambda call, request: self._db.read(lambda c: work(c, call.member, request))
+        )
+
+    def _changes(
+        self,
+        endpoint: Endpoint[Request, Reply],
+        work: Callable[[Connection, team.Member, Request], Reply],
+    ) -> None:
+        async def change(call: Call, request: Request) -> Reply:
+            reply = await self._db.write(lambda c: work(c, call.member, request))
+            await self._bus.publish(team.ACCESS_CHANGED, Empty())
+            return reply
+
+        # A revocation must be announced even if the admin has hung up.
+        self._bus.serve(endpoint, lambda call, request: asyncio.shield(change(call, request)))
+
+    async def _identify(self, _call: Call, token: team.TokenId | team.TokenDigest) -> team.Member:
+        member, unrecorded = await self._db.read(lambda c: tokens.identify(c, token))
+        if unrecorded:
+            # A full disk must not lock out the admin who comes to look at it.
+            with suppress(ZunoError):
+                await self._db.write(lambda c: tokens.record_use(c, member.token_id))
+        return member
+
+    async def _bus_access(self, call: Call, _request: Empty) -> team.BusAccess:
+        from zuno_bus.keys import member_credentials
+
+        member, signer = call.member, self._settings.member_signer
+        if member.token_id == team.OWNER or signer is None:
+            message = "Bus credentials need a running server and a token from `zuno team token`."
+            raise ZunoError(Code.FORBIDDEN, message)
+        expires_ms = min(now_ms() + HOUR_MS, member.expires_ms or now_ms() + HOUR_MS)
+        credentials = member_credentials(signer, member.token_id, expires_ms)
+        return team.BusAccess(
+            token_id=member.token_id,
+            jwt=credentials.jwt,
+            seed=credentials.seed,
+            expires_ms=expires_ms,
+            host=self._settings.bus_host,
+            port=self._settings.bus_port,
+        )
+
+    async def _services_health(self, _call: Call, _request: Empty) -> team.ServicesHealth:
+        replicas = await self._bus.survey()
+        replicas.sort(key=lambda replica: (SERVICES.index(replica.service), replica.started_ms))
+        running = {replica.service for replica in replicas}
+        return team.ServicesHealth(data=replicas, missing=[s for s in SERVICES if s not in running])
+
+    async def _take_usage(self, batches: list[UsageRows]) -> None:
+        rows = UsageRows(rows=[row for batch in batches for row in batch.rows])
+        await self._db.write(lambda c: recording.settle(c, rows))
+
+    async def _take_audit(self, entries: list[team.AuditEntry]) -> None:
+        await self._db.write(lambda c: audit.store(c, entries))

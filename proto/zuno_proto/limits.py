@@ -1,0 +1,82 @@
+"""What a member, or the whole team, may use."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+
+from zuno_proto.base import Model
+
+NANOS = 10**9  # in a dollar. Money is added up in billionths, as integers.
+DEFAULT_REQUESTS_PER_MINUTE = 600
+ONE_LINE = r"^[^\x00-\x1f\x7f-\x9f\u2028\u2029]+$"
+
+ModelName = Annotated[str, Field(min_length=1, max_length=512, pattern=ONE_LINE)]
+Dollars = Annotated[float, Field(ge=0, le=10**9, allow_inf_nan=False)]
+Tokens = Annotated[int, Field(ge=0, le=10**15)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class Patch(Model):
+    """Only the fields that were given cross the bus, so that null differs from absent."""
+
+    # A misspelt limit must not pass for no limit.
+    model_config = ConfigDict(extra="forbid")
+
+    @model_serializer(mode="wrap")
+    def _given(self, dump: SerializerFunctionWrapHandler) -> Any:
+        return {name: value for name, value in dump(self).items() if name in self.model_fields_set}
+
+
+class Budget(Model):
+    """Days and months are UTC. Null is no limit."""
+
+    daily_usd: Dollars | None = None
+    monthly_usd: Dollars | None = None
+    daily_tokens: Tokens | None = None
+    monthly_tokens: Tokens | None = None
+
+    @property
+    def in_money(self) -> bool:
+        return self.daily_usd is not None or self.monthly_usd is not None
+
+    @property
+    def in_tokens(self) -> bool:
+        return self.daily_tokens is not None or self.monthly_tokens is not None
+
+
+class Limits(Budget):
+    """A member's budget and other limits. Null is no limit."""
+
+    models: list[ModelName] | None = Field(
+        None, max_length=1000, description="Aliases and provider/model names; `*` matches any text."
+    )
+    requests_per_minute: Count | None = DEFAULT_REQUESTS_PER_MINUTE
+    concurrent_requests: Count | None = None
+
+
+class BudgetPatch(Budget, Patch):
+    """An absent field stays as it is, and null lifts a limit."""
+
+
+class LimitsPatch(Limits, Patch):
+    """An absent field stays as it is, and null lifts a limit."""
+
+
+class Gauge(Model):
+    """One budget in its current period. The amounts are in `unit`."""
+
+    period: Literal["daily", "monthly"]
+    unit: Literal["usd", "tokens"]
+    limit: int | float
+    spent: int | float
+    reserved: int | float = Field(description="The most that running requests can still cost.")
+    resets_ms: int
+
+
+class Spend(Model):
+    """What counts against budgets now, whether or not any is set."""
+
+    daily_usd: float
+    monthly_usd: float
+    daily_tokens: int
+    monthly_tokens: int

@@ -1,0 +1,120 @@
+"""Usage: the row that each request leaves, and reports over those rows."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from zuno_proto.base import Model
+from zuno_proto.limits import ONE_LINE, ModelName
+
+Status = Literal["ok", "failed", "cancelled"]
+Grouping = Literal["hour", "day", "member", "model"]
+
+Moment = Annotated[int, Field(ge=0, le=2**47, description="Milliseconds since 1970.")]
+MemberRef = Annotated[
+    str, Field(min_length=1, max_length=100, pattern=ONE_LINE, description="A member's id or name.")
+]
+
+
+class Paged(Model):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str | None = Field(None, pattern=r"^[0-9a-z_]{1,64}$", description="Of the last page.")
+
+
+class TokenCounts(Model):
+    """The first five never overlap, and are as the provider reported them."""
+
+    input: int
+    output: int
+    reasoning: int
+    cache_read: int
+    cache_write: int
+    estimated_tokens: int = Field(
+        description="Charged to budgets for answers that ended before the provider counted them."
+    )
+    estimated_nanos: int = Field(description="The cost of the estimated tokens.")
+
+
+class UsageRow(TokenCounts):
+    id: str  # made by routing, since a caller can choose and repeat a request id
+    request_id: str
+    time_ms: int
+    member_id: str
+    token_id: str
+    model: str = Field(description="The provider/model that was tried last.")
+    alias: str | None
+    purpose: str
+    session: str | None
+    status: Status
+    error: str | None = Field(description="The kind of failure, or the code of Zuno's own error.")
+    attempts: int
+    cost_nanos: int | None = Field(description="Billionths of a dollar; null without a price.")
+    duration_ms: int
+    first_token_ms: int | None
+
+
+class UsageRows(Model):
+    rows: list[UsageRow]
+
+
+class Span(Paged):
+    since_ms: Moment = 0
+    until_ms: Moment | None = None
+    model: ModelName | None = None
+
+
+class OwnReportQuery(Span):
+    """The span is widened to whole hours."""
+
+    by: list[Grouping] = Field(["day", "member", "model"], max_length=4)
+    limit: int = Field(1000, ge=1, le=10_000)
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,9}$", description="Of the last page.")
+
+
+class ReportQuery(OwnReportQuery):
+    member: MemberRef | None = None
+
+
+class Totals(TokenCounts):
+    requests: int
+    failed: int
+    cancelled: int
+    unpriced: int = Field(description="Requests to models with no price, whose cost is unknown.")
+    tokens: int
+    cost_nanos: int = Field(description="Billionths of a dollar, for exact sums.")
+    cost_usd: float | None = Field(description="Null when no request had a price.")
+    cache_hit_rate: float | None = Field(description="Cache reads over all prompt tokens.")
+    mean_duration_ms: int | None
+    mean_first_token_ms: int | None
+
+
+class Group(Totals):
+    """What the report is not grouped by is null."""
+
+    start_ms: int | None = Field(None, description="Of the UTC hour or day.")
+    member_id: str | None = None
+    member: str | None = None
+    model: str | None = None
+
+
+class Report(Model):
+    data: list[Group]
+    total: Totals = Field(description="Of every page.")
+    cursor: str | None
+
+
+class OwnRequestQuery(Span):
+    status: Status | None = None
+
+
+class RequestQuery(OwnRequestQuery):
+    member: MemberRef | None = None
+
+
+class UsedRequest(UsageRow):
+    member: str | None
+
+
+class RequestPage(Model):
+    data: list[UsedRequest]
+    cursor: str | None

@@ -1,0 +1,132 @@
+"""The most that a request can cost, and the usage row of what it did cost. No I/O."""
+
+from dataclasses import dataclass, field
+
+from zuno_proto.base import new_id, now_ms
+from zuno_proto.conversation import Purpose
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routes import Route
+from zuno_proto.stream import Usage
+from zuno_proto.team import Member, Reservation
+from zuno_proto.usage import Status, UsageRow
+from zuno_proto.worker import Outcome
+
+DEFAULT_OUTPUT_LIMIT = 32_000
+PROMPT_OVERHEAD = 1000  # tokens that a provider adds, such as its own words on tools
+# Only for charging an answer that the provider never counted.
+BYTES_A_TOKEN = 4
+TOKENS_A_SECOND = 50
+# Far past any real request. A provider's wild figure must not overflow a sum or refund a budget.
+MAX_TOKENS = 10**9
+MAX_NANOS = 10**13
+MAX_TEXT = 400
+
+NO_USAGE = Usage()
+
+
+def priced(routes: list[Route]) -> list[Route]:
+    """The routes that a money budget can count. Only a fallback is skipped without a word."""
+    first = routes[0]
+    if first.prices is None:
+        raise ZunoError(
+            Code.MISCONFIGURED,
+            f"{first.name} has no price, so a budget in money cannot count it. An admin can set "
+            f'provider.{first.provider}.models.{first.model}.cost to {{"input": 1, "output": 2}} '
+            "in zuno.json, in dollars for a million tokens. A free model has the price 0.",
+        )
+    return [route for route in routes if route.prices]
+
+
+@dataclass(slots=True)
+class Tab:
+    """One request, from its admission to its usage row."""
+
+    member: Member
+    asked_for: str
+    route: Route
+    purpose: Purpose
+    request_id: str
+    session: str | None
+    prompt_bytes: int
+    max_tokens: int | None
+    free: bool
+    id: str = field(default_factory=lambda: new_id("use"))
+    started_ms: int = field(default_factory=now_ms)
+    attempts: int = 0
+    outcome: Outcome | None = None  # of `route`
+
+    def reservation(self, routes: list[Route]) -> Reservation:
+        nanos = tokens = 0
+        for route in routes:
+            # No tokenizer makes more tokens than there are bytes.
+            prompt = min(self.prompt_bytes + PROMPT_OVERHEAD, route.limit.context or MAX_TOKENS)
+            output = self._output_limit(route)
+            tokens = max(tokens, prompt + output)
+            for usage in (Usage(prompt, output), Usage(output=output, cache_write=prompt)):
+                nanos = max(nanos, _cost(route, usage) or 0)
+        # A title runs beside its turn, and must not take the turn's place.
+        slot = self.purpose != "title"
+        return Reservation(
+            id=self.id, member_id=self.member.id, nanos=nanos, tokens=tokens, slot=slot
+        )
+
+    def row(self, status: Status, error: str | None, reported: Usage | None) -> UsageRow:
+        duration_ms = max(0, now_ms() - self.started_ms)
+        usage = NO_USAGE if reported is None or self.free else _plausible(reported)
+        guess = self._uncounted(status, usage, duration_ms)
+        name = self.route.name
+        return UsageRow(
+            id=self.id,
+            request_id=self.request_id[:MAX_TEXT],
+            time_ms=self.started_ms,
+            member_id=self.member.id,
+            token_id=self.member.token_id,
+            model=name[:MAX_TEXT],
+            alias=None if self.asked_for == name else self.asked_for[:MAX_TEXT],
+            purpose="count-tokens" if self.free else self.purpose,
+            session=self.session and self.session[:MAX_TEXT],
+            status=status,
+            error=error,
+            attempts=self.attempts,
+            input=usage.input,
+            output=usage.output,
+            reasoning=usage.reasoning or 0,
+            cache_read=usage.cache_read,
+            cache_write=usage.cache_write,
+            cost_nanos=_cost(self.route, usage),
+            estimated_tokens=guess.input + guess.output if guess else 0,
+            estimated_nanos=(_cost(self.route, guess) or 0) if guess else 0,
+            duration_ms=duration_ms,
+            first_token_ms=self.outcome.first_token_ms if self.outcome else None,
+        )
+
+    def _uncounted(self, status: Status, usage: Usage, duration_ms: int) -> Usage | None:
+        """Most providers count at the end, so hanging up just before it must not be free."""
+        if self.free or self.outcome is None:
+            return None
+        if status == "ok":
+            if usage.prompt or usage.completion:
+                return None
+        elif status == "failed" or not self.outcome.produced_output:
+            return None
+        output = min(duration_ms * TOKENS_A_SECOND // 1000, self._output_limit(self.route))
+        prompt = min(self.prompt_bytes // BYTES_A_TOKEN, self.route.limit.context or MAX_TOKENS)
+        return Usage(0 if usage.prompt else prompt, max(0, output - usage.completion))
+
+    def _output_limit(self, route: Route) -> int:
+        if self.max_tokens and self.max_tokens > 0:
+            return min(self.max_tokens, MAX_TOKENS)
+        most = max(route.options.max_tokens or 0, route.limit.output or DEFAULT_OUTPUT_LIMIT)
+        return min(most, MAX_TOKENS)
+
+
+def _cost(route: Route, usage: Usage) -> int | None:
+    return None if route.prices is None else min(max(route.prices.cost(usage), 0), MAX_NANOS)
+
+
+def _plausible(usage: Usage) -> Usage:
+    counts = (usage.input, usage.output, usage.reasoning or 0, usage.cache_read, usage.cache_write)
+    if min(counts) >= 0 and max(counts) <= MAX_TOKENS:
+        return usage
+    prompt, output, reasoning, read, write = (min(max(count, 0), MAX_TOKENS) for count in counts)
+    return Usage(prompt, output, reasoning, read, write)

@@ -1,0 +1,88 @@
+"""What routing is granted, the same on every replica: permits and reservations."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+
+from zuno_proto.base import Empty, now_ms
+from zuno_proto.limits import Budget, Limits
+from zuno_proto.rates import take_permits
+from zuno_proto.team import RESERVATION_MS, Held, Lease, Permits, Reservations, Verdicts
+from zuno_team.accounts import HOUR_MS, Account, Amount, admit, periods
+from zuno_team.queries import TEAM, lock
+from zuno_team.tables import members, reservations, spend
+
+_LIMITS = select(members.c.id, members.c.limits).where(members.c.id.in_(bindparam("ids")))
+_SPENT = select(spend).where(
+    spend.c.period.in_(bindparam("periods")), spend.c.payer.in_(bindparam("payers"))
+)
+_HELD = (
+    select(
+        reservations.c.member_id,
+        *(func.sum(reservations.c[name]) for name in ("nanos", "tokens", "slot")),
+    )
+    .where(reservations.c.expires_ms > bindparam("now"))
+    .group_by(reservations.c.member_id)
+)
+_HOLD = insert(reservations)
+
+
+def accounts(connection: Connection, member_ids: Collection[str]) -> dict[str, Account]:
+    """Of these members, and of `TEAM`."""
+    now = now_ms()
+    found: dict[str, Account] = defaultdict(lambda: Account(now))
+    wanted = {"periods": [period.key for period in periods(now)], "payers": [TEAM, *member_ids]}
+    for row in connection.execute(_SPENT, wanted):
+        found[row.payer].spent[row.period] = Amount(row.nanos, row.tokens)
+    for member_id, *sums in connection.execute(_HELD, {"now": now}):
+        for payer in (member_id, TEAM):
+            found[payer].hold(*map(int, sums))
+    return found
+
+
+def reserve(connection: Connection, request: Reservations) -> Verdicts:
+    team_budget = Budget.model_validate(lock(connection))
+    ids = list({wanted.member_id for wanted in request.wanted})
+    limits = {
+        row.id: Limits.model_validate(row.limits)
+        for row in connection.execute(_LIMITS, {"ids": ids})
+    }
+    books = accounts(connection, ids)
+    refusals = [
+        admit(wanted, limits[wanted.member_id], books[wanted.member_id], team_budget, books[TEAM])
+        for wanted in request.wanted
+    ]
+    expires_ms = now_ms() + RESERVATION_MS
+    if held := [
+        vars(wanted) | {"slot": int(wanted.slot), "expires_ms": expires_ms}
+        for wanted, refusal in zip(request.wanted, refusals, strict=True)
+        if refusal is None
+    ]:
+        connection.execute(_HOLD, held)
+    return Verdicts(refusals=refusals)
+
+
+def renew(connection: Connection, held: Held) -> Empty:
+    """A lapsed reservation comes back too: its holder was only cut off. A settled one is gone."""
+    lock(connection)
+    renewal = update(reservations).values(expires_ms=now_ms() + RESERVATION_MS)
+    connection.execute(renewal.where(reservations.c.id.in_(held.ids)))
+    connection.execute(delete(reservations).where(reservations.c.expires_ms < now_ms() - HOUR_MS))
+    return Empty()
+
+
+def reprieve(connection: Connection) -> None:
+    """Nothing could be renewed or settled while we were down, so give everyone time to."""
+    lock(connection)
+    connection.execute(update(reservations).values(expires_ms=now_ms() + RESERVATION_MS))
+
+
+def lease(connection: Connection, request: Lease) -> Permits:
+    mine = members.c.id == request.member_id
+    query = select(members.c.earned_us).where(mine).with_for_update()
+    earned_us = connection.execute(query).scalar_one()
+    permits, earned_us = take_permits(request, earned_us, now_ms() * 1000)
+    if permits.granted:
+        connection.execute(update(members).where(mine).values(earned_us=earned_us))
+    return permits

@@ -1,0 +1,137 @@
+"""Tokens. Each is 256 random bits, so a plain hash is all that storing one needs."""
+
+import hashlib
+import secrets
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, insert, or_, select, update
+
+from zuno_proto.base import new_id, now_ms
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.settings import Settings
+from zuno_proto.team import (
+    OWNER,
+    IssuedToken,
+    IssueToken,
+    Member,
+    TokenDigest,
+    TokenId,
+    TokenInfo,
+    TokenPage,
+    TokenQuery,
+    Who,
+)
+from zuno_team import audit
+from zuno_team.queries import PRESENT, TEAM_BUDGET, find_member, lock, page
+from zuno_team.tables import members, tokens
+
+USE_PRECISION_MS = 120_000
+
+_WHO = select(
+    *members.c["id", "name", "admin", "limits"],
+    TEAM_BUDGET.scalar_subquery().label("team_budget"),
+).where(PRESENT)
+_HOLDER = _WHO.add_columns(
+    tokens.c.id.label("token_id"), *tokens.c["expires_ms", "revoked_ms", "last_used_ms"]
+).join(tokens, tokens.c.member_id == members.c.id)
+_LISTED = select(tokens, members.c.name.label("member")).join(
+    members, tokens.c.member_id == members.c.id
+)
+
+
+def identify(connection: Connection, wanted: TokenId | TokenDigest) -> tuple[Member, bool]:
+    """The token's holder, and whether it is time to record its use again."""
+    if isinstance(wanted, TokenDigest):
+        match = tokens.c.sha256 == wanted.sha256
+    elif wanted.id == OWNER:
+        # It has no row and no secret: only who can read the server's files can be it.
+        owner = connection.execute(_WHO.where(members.c.id == OWNER)).one()
+        return Member(**owner._mapping, token_id=OWNER), False
+    else:
+        match = tokens.c.id == wanted.id
+    row = connection.execute(_HOLDER.where(match)).first()
+    if row is None or row.revoked_ms is not None:
+        message = "This token is unknown or was revoked. Ask an admin for another."
+        raise ZunoError(Code.UNAUTHORIZED, message)
+    member = Member(**row._mapping).unexpired()
+    return member, (row.last_used_ms or 0) < now_ms() - USE_PRECISION_MS
+
+
+def record_use(connection: Connection, token_id: str) -> None:
+    connection.execute(update(tokens).where(tokens.c.id == token_id).values(last_used_ms=now_ms()))
+
+
+def issue(
+    connection: Connection, actor: Member, request: IssueToken, settings: Settings
+) -> IssuedToken:
+    if request.expires_ms is not None and request.expires_ms <= now_ms():
+        message = "The expiry is in the past. Give a later time, in milliseconds since 1970."
+        raise ZunoError(Code.INVALID, message)
+    lock(connection)
+    member = find_member(connection, request.member)
+    token_id, secret = new_id("tok"), f"zuno_{secrets.token_hex(32)}"
+    terms = request.model_dump(include={"label", "expires_ms"}, exclude_none=True)
+    connection.execute(
+        insert(tokens).values(
+            id=token_id,
+            member_id=member.id,
+            sha256=hashlib.sha256(secret.encode()).hexdigest(),
+            hint=secret[-4:],
+            created_ms=now_ms(),
+            **terms,
+        )
+    )
+    audit.note(connection, actor.name, "token.issue", member.name, id=token_id, **terms)
+    return IssuedToken(
+        **_find(connection, token_id)._mapping,
+        token=secret,
+        url=settings.public_url,
+        fingerprint=settings.ca_fingerprint,
+    )
+
+
+def revoke(connection: Connection, actor: Member, token: TokenId) -> TokenInfo:
+    if token.id == OWNER:
+        message = "The server's own commands use the built-in token, so it cannot be revoked."
+        raise ZunoError(Code.CONFLICT, message)
+    lock(connection)
+    row = _find(connection, token.id)
+    return _revoke(connection, actor, row) if row.revoked_ms is None else TokenInfo(**row._mapping)
+
+
+def revoke_all(connection: Connection, actor: Member, who: Who) -> TokenPage:
+    lock(connection)
+    theirs = tokens.c.member_id == find_member(connection, who.member).id
+    rows = connection.execute(_LISTED.where(theirs, _live()).order_by(tokens.c.id)).all()
+    return TokenPage(data=[_revoke(connection, actor, row) for row in rows])
+
+
+def listing(connection: Connection, wanted: TokenQuery) -> TokenPage:
+    query = _LISTED if wanted.dead else _LISTED.where(_live())
+    if wanted.member:
+        member = find_member(connection, wanted.member, removed=True)
+        query = query.where(tokens.c.member_id == member.id)
+    rows, cursor = page(connection, query, tokens.c.id, wanted, newest=True)
+    return TokenPage(data=[TokenInfo(**row._mapping) for row in rows], cursor=cursor)
+
+
+def _live() -> ColumnElement[bool]:
+    unexpired = or_(tokens.c.expires_ms.is_(None), tokens.c.expires_ms > now_ms())
+    return tokens.c.revoked_ms.is_(None) & unexpired
+
+
+def _find(connection: Connection, token_id: str) -> Row[Any]:
+    row = connection.execute(_LISTED.where(tokens.c.id == token_id)).first()
+    if row is None:
+        # The id is not repeated: it may be the token itself, pasted by mistake.
+        raise ZunoError(Code.NOT_FOUND, "No token has that id. See `zuno team tokens`.")
+    return row
+
+
+def _revoke(connection: Connection, actor: Member, row: Row[Any]) -> TokenInfo:
+    token = TokenInfo(**row._mapping)
+    token.revoked_ms = now_ms()
+    mark = update(tokens).values(revoked_ms=token.revoked_ms)
+    connection.execute(mark.where(tokens.c.id == token.id))
+    audit.note(connection, actor.name, "token.revoke", token.member, id=token.id)
+    return token
