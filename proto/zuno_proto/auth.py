@@ -23,6 +23,7 @@ MAX_IMPORT_BYTES = 2**20
 Name = Annotated[
     str, Field(min_length=1, max_length=MAX_NAME_CHARS, pattern=r"^[^\x00-\x1f\x7f]+$")
 ]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,127}$")]
 Key = Annotated[str, Field(max_length=MAX_KEY_CHARS, repr=False)]
 
 
@@ -56,6 +57,7 @@ class Holdings(Model):
 
 class ProviderQuery(Model):
     provider: Name
+    scope: Scope = "personal"
 
 
 class ProviderAccess(Model):
@@ -63,6 +65,7 @@ class ProviderAccess(Model):
 
     id: str
     name: str
+    configured: bool = Field(description="It has a block in zuno.json.")
     methods: list[Method]
     source: Source
     variable: str | None = Field(None, description="The variable that supplies the key.")
@@ -71,6 +74,11 @@ class ProviderAccess(Model):
 
 class Providers(Model):
     data: list[ProviderAccess]
+    admin: bool = Field(description="The caller may add providers and store the team's keys.")
+
+
+class KeyVariables(Model):
+    names: list[str]
 
 
 class ListQuery(Model):
@@ -115,7 +123,7 @@ class KeyLogin(Model):
 
 class UrlLogin(Model):
     url: Name
-    variable: str = Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,127}$")
+    variable: VariableName
     token: Key
     scope: Scope = "personal"
 
@@ -147,7 +155,7 @@ class DeviceCode(Model):
 class Logout(Model):
     provider: Name
     scope: Scope = "personal"
-    member: Name | None = Field(None, description="For admins: the id of another member.")
+    member: Name | None = Field(None, description="For admins: a member's id.")
 
 
 class Changed(Model):
@@ -183,9 +191,11 @@ CREDENTIAL = Endpoint("auth", "credential", CredentialQuery, Credential, ("worke
 HOLDINGS = Endpoint("auth", "holdings", HoldingsQuery, Holdings, ("config",))
 
 PROVIDERS = Endpoint("auth", "providers", Empty, Providers, ("member",))
-# Refuses a provider that has no login.
+# Refuses a provider that has no login, and a scope that is not the caller's to change.
 METHODS = Endpoint("auth", "methods", ProviderQuery, ProviderAccess, ("member",))
 LIST = Endpoint("auth", "list", ListQuery, Listing, ("member",))
+# The variables that would supply a key if the services had them.
+KEY_VARIABLES = Endpoint("auth", "key_variables", Empty, KeyVariables, ("member",))
 DIAGNOSE = Endpoint("auth", "diagnose", Empty, Diagnosis, ("member",))
 
 # In these, the team's scope and other members' credentials are for admins.

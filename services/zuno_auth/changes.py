@@ -15,11 +15,10 @@ def owner_for(member: Member, scope: Scope, other: str | None = None) -> str:
     """Whose credentials the member means, if they may change them."""
     if scope == "team" and other:
         raise ZunoError(Code.INVALID, "A credential is the team's or a member's. Name only one.")
-    owner = vault.TEAM if scope == "team" else other or member.id
-    if owner != member.id and not member.admin:
+    if (scope == "team" or other) and not member.admin:
         message = "Only an admin can change the team's credentials, or another member's."
         raise ZunoError(Code.FORBIDDEN, message)
-    return owner
+    return vault.TEAM if scope == "team" else other or member.id
 
 
 class Changes:

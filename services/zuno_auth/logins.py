@@ -19,12 +19,15 @@ from zuno_proto.team import Member
 from zuno_proto.vault import TEAM, Slot
 
 MAX_IMPORTED = 500
+NOT_SHARED = "This is yours alone: teammates will not get it. To share it, repeat with --team."
+NEVER_SHARED = "A ChatGPT login is yours alone: teammates will not get it, and log in themselves."
 
 
 class Logins:
-    def __init__(self, sources: Sources, changes: Changes) -> None:
+    def __init__(self, sources: Sources, changes: Changes, *, shared: bool) -> None:
         self._sources = sources
         self._changes = changes
+        self._shared = shared
 
     async def with_key(self, call: Call, login: auth.KeyLogin) -> Changed:
         owner_for(call.member, login.scope)
@@ -62,7 +65,10 @@ class Logins:
             await self._import(call.member, owner, name, value, taken, request.replace)
             for name, value in values.items()
         ]
-        return auth.Imported(entries=results, notes=[HIDDEN] if self._sources.injecting else [])
+        notes = [HIDDEN] if self._sources.injecting else []
+        if self._keeps_to_self(call.member, request.scope):
+            notes.append(NOT_SHARED)
+        return auth.Imported(entries=results, notes=notes)
 
     async def log_out(self, call: Call, request: auth.Logout) -> Changed:
         owner = owner_for(call.member, request.scope, request.member)
@@ -106,7 +112,13 @@ class Logins:
         await self._changes.store(
             member, "credential.login", entry.type, slot, entries.encode(entry)
         )
+        if self._keeps_to_self(member, scope):
+            notes.append(NEVER_SHARED if isinstance(entry, OAuth) else NOT_SHARED)
         return Changed(provider=provider, scope=scope, notes=notes)
+
+    def _keeps_to_self(self, member: Member, scope: Scope) -> bool:
+        """Whether an admin may believe that they have just set up the whole team."""
+        return self._shared and member.admin and scope == "personal"
 
     async def _surprises(self, member: Member, new: entries.Held) -> list[str]:
         """Why the member's requests would not use the new credential."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from zuno_auth import methods, refresh
+from zuno_auth.changes import owner_for
 from zuno_auth.entries import Held, OAuth, UrlToken
 from zuno_auth.methods import Rules
 from zuno_auth.precedence import Choice, candidates, choose, key_variables
@@ -23,9 +24,15 @@ class Reports:
         self._sources = sources
 
     async def providers(self, call: Call, _request: Empty) -> auth.Providers:
-        return auth.Providers(data=[access(*each) for each in await self.choices(call.member.id)])
+        data = [access(*each) for each in await self.choices(call.member.id)]
+        return auth.Providers(data=data, admin=call.member.admin)
+
+    async def key_variables(self, _call: Call, _request: Empty) -> auth.KeyVariables:
+        providers, _ = await self._sources.rules_if_any()
+        return auth.KeyVariables(names=sorted({INJECTED, *(n for _, n in _variables(providers))}))
 
     async def methods(self, call: Call, query: auth.ProviderQuery) -> ProviderAccess:
+        owner_for(call.member, query.scope)
         rules = methods.find_login(await self._sources.rules(), query.provider)
         return access(rules, self._choose(rules, await self._sources.in_effect(call.member.id)))
 
@@ -58,7 +65,11 @@ class Reports:
         return auth.Listing(
             data=page,
             cursor=_position(page[-1]) if len(page) < len(rest) else None,
-            environment=self._variables(providers),
+            environment=[
+                Variable(provider=provider, name=name)
+                for provider, name in sorted(_variables(providers))
+                if self._sources.env.get(name, "").strip()
+            ],
             location=location if member.admin else None,
             notes=notes,
         )
@@ -67,16 +78,6 @@ class Reports:
         if not rules.transports:
             return Choice("none")
         return choose(rules, rules.transports[0], held, self._sources.env)
-
-    def _variables(self, providers: Rules) -> list[Variable]:
-        found = {
-            (rules.id, name)
-            for rules in providers.values()
-            for transport in rules.transports
-            for name in key_variables(rules, transport)
-            if self._sources.env.get(name, "").strip()
-        }
-        return [Variable(provider=provider, name=name) for provider, name in sorted(found)]
 
 
 def access(rules: CredentialRules, choice: Choice) -> ProviderAccess:
@@ -88,6 +89,7 @@ def access(rules: CredentialRules, choice: Choice) -> ProviderAccess:
     return ProviderAccess(
         id=rules.id,
         name=rules.name,
+        configured=rules.configured,
         methods=methods.methods_of(rules),
         source=choice.source,
         variable=choice.variable,
@@ -124,6 +126,15 @@ def describe(choice: Choice) -> str:
     if choice.held and choice.variable:
         return f"{whose} token from {choice.held.provider}"
     return f"{whose} {'ChatGPT login' if choice.login else 'key'}"
+
+
+def _variables(providers: Rules) -> set[tuple[str, str]]:
+    return {
+        (rules.id, name)
+        for rules in providers.values()
+        for transport in rules.transports
+        for name in key_variables(rules, transport)
+    }
 
 
 def _stored(providers: Rules, held: Held) -> Stored:

@@ -20,12 +20,15 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     sources, changes = Sources(bus, settings.env), Changes(bus)
     refresher = Refresher(bus, sources)
     resolver = Resolver(sources, refresher)
-    logins, reports = Logins(sources, changes), Reports(sources)
+    # A machine that has served before may have a team, although this command runs alone.
+    shared = not settings.solo or settings.paths.bus.exists()
+    logins, reports = Logins(sources, changes, shared=shared), Reports(sources)
 
     bus.serve(auth.CREDENTIAL, resolver.credential)
     bus.serve(auth.HOLDINGS, resolver.holdings)
     bus.serve(auth.PROVIDERS, reports.providers)
     bus.serve(auth.METHODS, reports.methods)
+    bus.serve(auth.KEY_VARIABLES, reports.key_variables)
     bus.serve(auth.LIST, reports.listing)
     bus.serve(auth.LOGIN_KEY, logins.with_key)
     bus.serve(auth.LOGIN_URL, logins.with_url)

@@ -1,0 +1,70 @@
+"""A login to a provider: which one, by which method, and then the method itself."""
+
+import click
+
+from zuno_bus import Bus
+from zuno_cli.connection import connect
+from zuno_cli.output import note
+from zuno_cli.providers import asking, guided
+from zuno_cli.providers.methods import BEDROCK_PRECEDENCE, LABELS, WITH_A_KEY, method_named
+from zuno_proto import auth
+from zuno_proto.base import Empty
+from zuno_proto.errors import Code, ZunoError
+
+
+async def log_in(
+    name: str | None, method_name: str | None, scope: auth.Scope
+) -> auth.Changed | None:
+    """None if a provider was added that needs no stored credential."""
+    if name is None and not asking.at_a_terminal():
+        raise click.UsageError("Without a terminal, name the provider: `zuno auth login PROVIDER`.")
+    async with connect() as zuno:
+        bus = zuno.bus
+        # Whatever can be refused is refused before a key is read.
+        if name is None:
+            picked = await _pick_provider(bus, offer_new=method_name is None)
+            if isinstance(picked, guided.Template):
+                return await guided.add_provider(bus, picked, scope)
+            name = picked
+        query = auth.ProviderQuery(provider=name, scope=scope)
+        access = await bus.call(auth.METHODS, query)
+        method = await _choose_method(access, method_name, scope)
+        if method not in WITH_A_KEY:
+            from zuno_cli.providers import chatgpt
+
+            return await (chatgpt.by_device if method == "chatgpt-device" else chatgpt.in_browser)(
+                bus
+            )
+        if method == "bedrock-bearer-token":
+            note(BEDROCK_PRECEDENCE)
+        key = await asking.secret(f"{LABELS[method]} for {access.id}")
+        return await bus.call(
+            auth.LOGIN_KEY, auth.KeyLogin(provider=access.id, key=key, scope=scope)
+        )
+
+
+async def _pick_provider(bus: Bus, *, offer_new: bool) -> str | guided.Template:
+    known = await bus.call(auth.PROVIDERS, Empty())
+    options: dict[str, str | guided.Template] = {
+        each.id if each.name == each.id else f"{each.name} ({each.id})": each.id
+        for each in known.data
+        if each.methods
+    }
+    if known.admin and offer_new:
+        options |= {f"Add {template.title}": template for template in guided.TEMPLATES}
+    return await asking.pick("Provider", options)
+
+
+async def _choose_method(
+    access: auth.ProviderAccess, name: str | None, scope: auth.Scope
+) -> auth.Method:
+    keyed = [method for method in access.methods if method in WITH_A_KEY]
+    if name is not None:
+        method = method_named(access, name)
+        if scope == "team" and method not in keyed:
+            raise ZunoError(Code.INVALID, "A ChatGPT login is never shared. Leave out --team.")
+        return method
+    offered = access.methods if scope == "personal" and asking.at_a_terminal() else keyed[:1]
+    if len(offered) == 1:
+        return offered[0]
+    return await asking.pick("Method", {f"{LABELS[each]} ({each})": each for each in offered})
