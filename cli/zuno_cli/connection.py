@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, ParamSpec
 
 from zuno_bus import Bus, files, keys
-from zuno_bus.files import ServerFile, Ticket
+from zuno_bus.files import ServerFile, ServiceFile, Ticket
 from zuno_bus.nats_link import NatsLink
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.settings import Paths
@@ -53,15 +53,15 @@ async def connect() -> AsyncIterator[Connection]:
     if env.get("ZUNO_URL") or paths.connection.exists():
         from zuno_cli import membership
 
-        url, ticket = await membership.ticket(env)
-        async with await _join(ticket, url) as bus:
-            yield Connection(bus, "team", url)
-    elif ticket_path := env.get("ZUNO_BUS_TICKET"):
-        url = env.get("ZUNO_PUBLIC_URL", "")
-        async with await _join(_as_owner(files.load(Ticket, Path(ticket_path))), url) as bus:
-            yield Connection(bus, "team", url)
+        joined = await membership.current(env)
+        async with await join(joined.ticket, joined.url) as bus:
+            yield Connection(bus, "team", joined.url)
+    elif path := env.get("ZUNO_SERVICE_FILE"):
+        service = files.load(ServiceFile, Path(path))
+        async with await join(_as_owner(service.ticket), service.public_url) as bus:
+            yield Connection(bus, "team", service.public_url)
     elif server := await local_server(paths):
-        async with await _join(server.owner, server.url) as bus:
+        async with await join(server.owner, server.url) as bus:
             yield Connection(bus, "local", server.url)
     else:
         from zuno_host import logs
@@ -90,7 +90,7 @@ def _as_owner(ticket: Ticket) -> Ticket:
     return Ticket(address=ticket.address, credentials=keys.member_credentials(signer, OWNER, None))
 
 
-async def _join(ticket: Ticket, url: str) -> Bus:
+async def join(ticket: Ticket, url: str) -> Bus:
     try:
         link = await NatsLink.open(ticket.address, ticket.credentials)
     except ZunoError as error:

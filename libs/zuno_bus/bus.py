@@ -36,11 +36,11 @@ class Bus:
         self.link = link
         self.tasks = Tasks()
         self._client = Client(link, identity)
-        self.server = Server(link, identity.sender, self.tasks, self.identify, self._describe)
+        self.server = Server(link, identity.sender, self.tasks, self.identify, self.describe)
         self._started_ms = now_ms()
         self._listeners: dict[Topic[Any], list[Callable[[Any], None]]] = {}
         self._consumers: dict[Ledger[Any], Callable[[list[Any]], Awaitable[None]]] = {}
-        self._checks: dict[str, Callable[[], Awaitable[str]]] = {}
+        self._checks: list[Callable[[], Awaitable[Check]]] = []
         self._caches: list[Cache[Any, Any]] = []
         self._members = self.cache(self._load_member, MEMBER_LIFETIME, team.ACCESS_CHANGED)
         self.listen(team.ACCESS_CHANGED, lambda _: self.tasks.spawn(self.server.end_revoked()))
@@ -123,9 +123,9 @@ class Bus:
             self.listen(topic, lambda _: cache.clear())
         return cache
 
-    def check(self, name: str, probe: Callable[[], Awaitable[str]]) -> None:
+    def check(self, name: str, probe: Callable[[], Awaitable[str]], *, vital: bool = True) -> None:
         """Add to this replica's status. `probe` says what it found, or raises the fix."""
-        self._checks[name] = probe
+        self._checks.append(partial(_run_check, name, probe, vital))
 
     async def start(self) -> None:
         self.serve(STATUS[self._service], self._status)
@@ -172,9 +172,9 @@ class Bus:
         await self._consumers[ledger]([ledger.message.model_validate_json(r) for r in records])
 
     async def _status(self, _call: Call, _request: Empty) -> Replica:
-        return await self._describe()
+        return await self.describe()
 
-    async def _describe(self) -> Replica:
+    async def describe(self) -> Replica:
         return Replica(
             service=self._service,
             instance=self.server.instance,
@@ -182,16 +182,18 @@ class Bus:
             started_ms=self._started_ms,
             active=len(self.server.calls),
             tasks=len(asyncio.all_tasks()),
-            checks=[await _run_check(name, probe) for name, probe in self._checks.items()],
+            checks=[await check() for check in self._checks],
             tallies=self.server.stats.tallies(),
         )
 
 
-async def _run_check(name: str, probe: Callable[[], Awaitable[str]]) -> Check:
+async def _run_check(name: str, probe: Callable[[], Awaitable[str]], vital: bool) -> Check:
     try:
         async with asyncio.timeout(CHECK_SECONDS):
-            return Check(name=name, ok=True, detail=await probe())
+            return Check(name=name, vital=vital, ok=True, detail=await probe())
     except ZunoError as error:
-        return Check(name=name, ok=False, detail=error.message)
+        return Check(name=name, vital=vital, ok=False, detail=error.message)
     except TimeoutError:
-        return Check(name=name, ok=False, detail=f"No answer in {CHECK_SECONDS:g} seconds.")
+        return Check(
+            name=name, vital=vital, ok=False, detail=f"No answer in {CHECK_SECONDS:g} seconds."
+        )

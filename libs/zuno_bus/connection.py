@@ -5,6 +5,7 @@ import ssl
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from zuno_bus import keys
@@ -23,7 +24,17 @@ finally:
     if _hide_aiohttp:
         del sys.modules["aiohttp"]
 
-__all__ = ["NATS_ERRORS", "Address", "Client", "Msg", "Subscription", "dial", "trusting"]
+__all__ = [
+    "NATS_ERRORS",
+    "Address",
+    "Client",
+    "Msg",
+    "Subscription",
+    "dial",
+    "host_and_port",
+    "is_loopback",
+    "trusting",
+]
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +48,19 @@ class Address(Model):
     tls_name: str | None = None  # the name in the certificate, if it is not the URL's host
 
     @property
-    def host_and_port(self) -> str:
+    def netloc(self) -> str:
         return urlsplit(self.url).netloc.rpartition("@")[2]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 async def dial(
@@ -89,7 +111,7 @@ def trusting(ca: str | None) -> ssl.SSLContext:
 
 
 def _refusal(address: Address, error: Exception) -> ZunoError:
-    where = f"NATS at {address.host_and_port}"
+    where = f"NATS at {address.netloc}"
     if "authorization" in str(error).lower():
         return ZunoError(Code.UNAUTHORIZED, f"{where} refused these credentials.")
     if isinstance(error, ssl.SSLError):

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from zuno_bus.connection import Address
 from zuno_bus.keys import Credentials
@@ -32,6 +32,20 @@ class ServerFile(Model):
     split: bool
     store: str
     pid: int
+
+
+class ServiceFile(Model):
+    """All that one service needs in order to start, and no other service's secret."""
+
+    ticket: Ticket
+    database_url: str | None = Field(None, repr=False)
+    host: str
+    port: int
+    bus_port: int
+    bus_host: str | None = None
+    public_url: str
+    tls: Path | None = None
+    ca_fingerprint: str | None = None
 
 
 def load(model: type[M], path: Path) -> M:

@@ -20,6 +20,7 @@ class Tally(Model):
 class Check(Model):
     name: str
     ok: bool
+    vital: bool = Field(True, description="The replica is not ready while a vital check fails.")
     detail: str = Field(description="What was found or, on failure, how to fix it.")
 
 
@@ -32,6 +33,10 @@ class Replica(Model):
     tasks: int
     checks: list[Check]
     tallies: list[Tally]
+
+    @property
+    def ready(self) -> bool:
+        return all(check.ok for check in self.checks if check.vital)
 
 
 STATUS = {

@@ -69,6 +69,7 @@ class Settings:
     host: str = "127.0.0.1"
     port: int = HTTP_PORT
     bus_port: int = BUS_PORT  # where members reach the bus
+    bus_host: str | None = None  # if not on the HTTP API's host
     tls: Path | None = None  # a folder with cert.pem, key.pem and, if generated, ca.pem
     public_url: str | None = None  # where members reach the HTTP API
     ca_fingerprint: str | None = None  # of a generated CA, for `zuno connect --fingerprint`

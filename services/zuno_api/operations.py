@@ -47,7 +47,7 @@ async def ready(request: Request, response: Response) -> Readiness:
 
 async def _is_ready(bus: Bus, service: Service) -> bool:
     try:
-        return all(check.ok for check in (await bus.call(STATUS[service], Empty())).checks)
+        return (await bus.call(STATUS[service], Empty())).ready
     except ZunoError:
         return False
 

@@ -6,6 +6,8 @@ import sys
 
 from zuno_proto.errors import Code, ZunoError
 
+LOG_BYTES = 8 * 2**20
+
 
 def find() -> str:
     # Debian installs it in sbin, which is not on an ordinary user's PATH.

@@ -1,0 +1,55 @@
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: demo test lint format install lock bench chaos clients compose-test clean
+
+demo: install  ## Start the services in a scratch folder and hold a short conversation
+	@scripts/need nats-server
+	@$(BIN)/python -m examples.demo
+
+test: install  ## Run the tests
+	@scripts/need nats-server postgres chromium
+	$(BIN)/pytest -q -n 3 --dist worksteal
+
+lint: install  ## Check style, types and imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff check --fix --select I .
+	$(BIN)/ruff format .
+
+bench: install  ## Measure Zuno beside LiteLLM, Portkey and SMG (Linux)
+	@scripts/need nats-server node ip
+	$(BIN)/python -m bench $(ARGS)
+
+chaos: install  ## Kill, stall and overload the split system (Linux)
+	@scripts/need nats-server postgres
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+clients: install  ## Drive the real Codex and opencode through Zuno (Linux)
+	@scripts/need nats-server node ip
+	$(BIN)/python -m tests.clients.real_clients
+
+compose-test: install  ## Run docker-compose.yml from a clone to a teammate's answer
+	$(BIN)/pytest -q tests/host/compose_walkthrough.py
+
+lock: install  ## Pin the dependencies again; ARGS=--upgrade moves them forward
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header $(ARGS) \
+		pyproject.toml -o requirements.txt
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header $(ARGS) \
+		pyproject.toml --group dev -c requirements.txt -o requirements-dev.txt
+
+install: $(READY)  ## Create .venv, with `zuno` in .venv/bin
+	@$(BIN)/python -m compileall -q cli libs proto services
+
+$(READY): pyproject.toml requirements-dev.txt
+	@scripts/venv $(VENV)
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements-dev.txt -e .
+	@touch $@
+
+clean:
+	rm -rf $(VENV) .scratch dist

@@ -1,0 +1,148 @@
+"""Trading a member's token for bus credentials, and keeping those fresh."""
+
+import asyncio
+import hashlib
+import re
+import ssl
+from collections.abc import Mapping
+from urllib.parse import SplitResult, urlsplit
+
+from pydantic import Field, ValidationError
+
+from zuno_bus import files
+from zuno_bus.addresses import MEMBER, Identity
+from zuno_bus.connection import Address, host_and_port, is_loopback, trusting
+from zuno_bus.files import Ticket
+from zuno_bus.keys import Credentials
+from zuno_proto.base import Model, now_ms
+from zuno_proto.errors import Code, Problem, ZunoError
+from zuno_proto.settings import Paths
+from zuno_proto.team import BusAccess
+
+# Credentials last an hour, so every command starts with at least this long.
+FRESH_MS = 50 * 60 * 1000
+HTTP_SECONDS = 15
+MAX_ANSWER = 2**16
+
+
+class Membership(Model):
+    url: str
+    token: str = Field(repr=False)
+    ca: str | None = None
+    access: BusAccess
+
+    @property
+    def ticket(self) -> Ticket:
+        server, access = urlsplit(self.url), self.access
+        host = access.host or server.hostname or ""
+        scheme = "tls" if server.scheme == "https" or not is_loopback(host) else "nats"
+        url = f"{scheme}://{host_and_port(host, access.port)}"
+        identity = Identity(MEMBER, access.token_id)
+        return Ticket(
+            address=Address(url=url, ca=None if access.host else self.ca),
+            credentials=Credentials(identity=identity, seed=access.seed, jwt=access.jwt),
+        )
+
+
+class _Refusal(Model):
+    error: Problem
+
+
+async def current(env: Mapping[str, str]) -> Membership:
+    """From ZUNO_URL and ZUNO_TOKEN, else what `zuno connect` saved."""
+    if env.get("ZUNO_URL"):
+        if not env.get("ZUNO_TOKEN"):
+            raise ZunoError(Code.INVALID, "ZUNO_URL is set, so set ZUNO_TOKEN too.")
+        url = checked_url(env["ZUNO_URL"])
+        return await join(url, env["ZUNO_TOKEN"], await pinned_ca(url, env.get("ZUNO_FINGERPRINT")))
+    path = Paths.of(env).connection
+    saved = files.load(Membership, path)
+    if saved.access.expires_ms - now_ms() < FRESH_MS:
+        saved = await join(saved.url, saved.token, saved.ca)
+        files.save(path, saved)
+    return saved
+
+
+def checked_url(text: str) -> str:
+    try:
+        parts = urlsplit(text.strip())
+        valid = parts.scheme in ("http", "https") and parts.port != 0 and "@" not in parts.netloc
+    except ValueError:
+        valid = False
+    if not valid or not parts.hostname:
+        raise ZunoError(Code.INVALID, "The server's URL must look like https://HOST:8747.")
+    if parts.scheme == "http" and not is_loopback(parts.hostname):
+        message = f"Your token would travel to {parts.hostname} in the clear. Use https://."
+        raise ZunoError(Code.INVALID, message)
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+async def pinned_ca(url: str, fingerprint: str | None) -> str | None:
+    """Fetch the server's CA with no token, and believe it only if it has this fingerprint."""
+    if not fingerprint:
+        return None
+    unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
+    _, body = await asyncio.to_thread(_ask, urlsplit(url), "GET", "/ca.pem", {}, unverified)
+    try:
+        der = ssl.PEM_cert_to_DER_cert(body.decode())
+    except ValueError:
+        der = b""
+    if not der or hashlib.sha256(der).hexdigest() != fingerprint.strip().replace(":", "").lower():
+        raise ZunoError(
+            Code.UNAUTHORIZED,
+            f"{url} does not have that fingerprint, so your token was not sent. "
+            "Check the address and the fingerprint with your admin.",
+        )
+    return ssl.DER_cert_to_PEM_cert(der)
+
+
+async def join(url: str, token: str, ca: str | None) -> Membership:
+    token = token.strip("\ufeff \t\r\n")
+    if not re.fullmatch(r"[!-~]{1,512}", token):
+        raise ZunoError(Code.INVALID, "That is not a token. Paste the one line that you were sent.")
+    server = urlsplit(url)
+    tls = trusting(ca) if server.scheme == "https" else None
+    headers = {"authorization": f"Bearer {token}"}
+    status, body = await asyncio.to_thread(_ask, server, "POST", "/api/bus", headers, tls)
+    try:
+        if status == 200:
+            access = BusAccess.model_validate_json(body)
+            return Membership(url=url, token=token, ca=ca, access=access)
+        problem = _Refusal.model_validate_json(body).error
+    except ValidationError:
+        message = f"{url} answered {status}, but not as Zuno does. Check the address."
+        raise ZunoError(Code.UNAVAILABLE, message) from None
+    raise ZunoError(problem.code, f"{url} refused: {problem.message}")
+
+
+def _ask(
+    server: SplitResult, method: str, path: str, headers: dict[str, str], tls: ssl.SSLContext | None
+) -> tuple[int, bytes]:
+    """Direct, as the bus connection that follows must be; no redirect can carry the token off."""
+    from http.client import HTTPConnection, HTTPException, HTTPSConnection
+
+    http = (
+        HTTPSConnection(server.netloc, timeout=HTTP_SECONDS, context=tls)
+        if server.scheme == "https"
+        else HTTPConnection(server.netloc, timeout=HTTP_SECONDS)
+    )
+    try:
+        http.request(method, path, headers=headers)
+        response = http.getresponse()
+        return response.status, response.read(MAX_ANSWER)
+    except ssl.SSLCertVerificationError as error:
+        raise ZunoError(
+            Code.UNAUTHORIZED,
+            f"The certificate of {server.netloc} is not trusted ({error.verify_message}). "
+            "Use the address and the --fingerprint that were printed with your token.",
+        ) from None
+    except (OSError, HTTPException) as error:
+        cause = getattr(error, "strerror", None) or type(error).__name__
+        raise ZunoError(
+            Code.UNAVAILABLE,
+            f"The server at {server.geturl()} is not answering ({cause}). "
+            "Check that it runs, or use `zuno disconnect` to work alone.",
+        ) from None
+    finally:
+        http.close()

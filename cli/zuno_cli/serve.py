@@ -1,0 +1,101 @@
+"""`zuno serve`, `zuno service` and `zuno init`: the commands that host the services."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from zuno_cli.output import note
+from zuno_proto.settings import BUS_PORT, HTTP_PORT
+from zuno_proto.subjects import SERVICES
+
+if TYPE_CHECKING:
+    from zuno_bus.files import ServerFile
+
+PORT = click.IntRange(0, 65535)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _option(flag: str, variable: str, text: str, **more: Any) -> Any:
+    return click.option(
+        flag, envvar=variable, show_envvar=True, show_default=True, help=text, **more
+    )
+
+
+port = _option("--port", "ZUNO_PORT", "The HTTP port.", type=PORT, default=HTTP_PORT)
+bus_port = _option("--bus-port", "ZUNO_BUS_PORT", "The NATS port.", type=PORT, default=BUS_PORT)
+public_host = _option("--public-host", "ZUNO_PUBLIC_HOST", "The name by which members reach us.")
+tls_cert = _option("--tls-cert", "ZUNO_TLS_CERT", "Your own PEM certificate chain.", type=FILE)
+tls_key = _option("--tls-key", "ZUNO_TLS_KEY", "Its private key.", type=FILE)
+log_level = _option(
+    "--log-level",
+    "ZUNO_LOG_LEVEL",
+    "What to log.",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="info",
+)
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="Beyond loopback: with TLS.")
+@port
+@bus_port
+@click.option("--split", is_flag=True, help="Run each service in a process of its own.")
+@_option("--nats", "ZUNO_NATS_URL", "Use this NATS server instead of starting one.", metavar="URL")
+@_option("--database", "ZUNO_DATABASE_URL", "A Postgres URL, or `sqlite`. It is remembered.")
+@public_host
+@tls_cert
+@tls_key
+@log_level
+def serve(log_level: str, **options: Any) -> None:
+    """Run every service, with NATS and the HTTP API, until Ctrl+C."""
+    from zuno_host import logs, machine, process
+
+    logs.for_a_service("serve", log_level)
+    env = os.environ | {"ZUNO_LOG_LEVEL": log_level}
+    process.run_until_signalled(machine.serve(env, machine.Options(**options), _announce))
+
+
+def _announce(server: "ServerFile") -> None:
+    note(
+        f"Zuno is ready, in {'a process for each service' if server.split else 'one process'}.\n"
+        f"  HTTP     {server.url}\n"
+        f"  Console  {server.url}/console\n"
+        f"  Bus      {server.owner.address.url}\n"
+        f"  Store    {server.store}\n"
+        "Commands on this machine now use it. `zuno team token owner` prints an HTTP token."
+    )
+
+
+@click.command()
+@click.argument("name", type=click.Choice(SERVICES), metavar="NAME")
+@click.option("--port", type=PORT, help="For one more api replica on the same machine.")
+@click.option("--health-file", type=Path, help="Touched every few seconds while healthy.")
+@log_level
+def service(name: str, port: int | None, health_file: Path | None, log_level: str) -> None:
+    """Run one replica of config, vault, auth, routing, worker, sessions, team or api.
+
+    It reads the file that `zuno serve` wrote for it, or the one in ZUNO_SERVICE_FILE.
+    """
+    from zuno_host import logs, process, replica
+
+    logs.for_a_service(name, log_level)
+    process.run_until_signalled(replica.run(name, os.environ, port, health_file))
+
+
+@click.command()
+@click.argument("volumes", type=Path)
+@click.argument("postgres_data", type=Path)
+@_option("--bind", "ZUNO_BIND", "Where the ports are published.", default="127.0.0.1")
+@port
+@bus_port
+@public_host
+@tls_cert
+@tls_key
+def init(volumes: Path, postgres_data: Path, **options: Any) -> None:
+    """Write each container's secrets into its folder under VOLUMES. Compose runs this for you."""
+    from zuno_host import compose
+
+    url = compose.initialise(volumes, postgres_data, compose.Options(**options))
+    note(f"Zuno will listen at {url}. For a token: docker compose exec team zuno team token owner")

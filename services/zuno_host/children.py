@@ -1,0 +1,81 @@
+"""Child processes that are restarted when they die, and never outlive us."""
+
+import asyncio
+import ctypes
+import logging
+import signal
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Self
+
+from zuno_host.hosting import GRACE_SECONDS
+from zuno_proto.errors import Code, ZunoError
+
+log = logging.getLogger(__name__)
+
+PR_SET_PDEATHSIG = 1
+STOP_SECONDS = GRACE_SECONDS + 15
+# A child that keeps dying is restarted ever more slowly, until it has stayed up this long.
+STABLE_SECONDS = 5
+MAX_PAUSE_SECONDS = 2.0
+
+
+class Child:
+    def __init__(self, name: str, command: Sequence[str], env: Mapping[str, str]) -> None:
+        self._name = name
+        self._command = command
+        self._env = env
+        self._keeper: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        await self._spawn()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._keeper:
+            self._keeper.cancel()
+            await asyncio.wait([self._keeper])
+        with suppress(ProcessLookupError):
+            self._process.terminate()
+            try:
+                await asyncio.wait_for(self._process.wait(), STOP_SECONDS)
+            except TimeoutError:
+                self._process.kill()
+        await self._process.wait()
+
+    def check_alive(self, hint: str) -> None:
+        if self._process.returncode is not None:
+            raise ZunoError(Code.UNAVAILABLE, f"{self._name} did not start. {hint}")
+
+    def keep_alive(self) -> None:
+        self._keeper = asyncio.create_task(self._keep())
+
+    async def _keep(self) -> None:
+        pause = 0.0
+        while True:
+            started = time.monotonic()
+            status = await self._process.wait()
+            log.warning("%s ended with status %s, and is being restarted.", self._name, status)
+            stable = time.monotonic() - started > STABLE_SECONDS
+            pause = 0.0 if stable else min(MAX_PAUSE_SECONDS, pause * 2 or 0.1)
+            await asyncio.sleep(pause)
+            await self._spawn()
+
+    async def _spawn(self) -> None:
+        # In a session of its own, so that Ctrl+C reaches only us and we stop things in order.
+        self._process = await asyncio.create_subprocess_exec(
+            *self._command,
+            env=self._env,
+            stdin=asyncio.subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=_end_with_parent if sys.platform == "linux" else None,
+        )
+
+
+_libc = ctypes.CDLL(None)
+
+
+def _end_with_parent() -> None:
+    _libc.prctl(PR_SET_PDEATHSIG, signal.SIGTERM)

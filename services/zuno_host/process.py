@@ -1,0 +1,40 @@
+"""A long-running process: its event loop, its limits and its signals."""
+
+import asyncio
+import gc
+import resource
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+import uvloop
+
+OPEN_FILES = 65_536
+
+
+def run_until_signalled(main: Coroutine[Any, Any, None]) -> None:
+    """The first signal cancels `main`, which then stops in order. Later ones are ignored."""
+    # Every stream holds a socket, and the usual soft limit is 256 or 1024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    uvloop.run(_cancel_on_signal(main))
+
+
+def settle() -> None:
+    """Call once started: the collector need never walk the imported modules again."""
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
+
+
+async def _cancel_on_signal(main: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(main)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(
+            number, lambda: task.cancelling() or task.cancel()
+        )
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()

@@ -1,0 +1,95 @@
+import asyncio
+import subprocess
+import sys
+
+import pytest
+from sqlalchemy import inspect, text
+
+from tests.harness import free_port
+from zuno_db import open_database
+from zuno_proto.errors import ZunoError
+from zuno_proto.settings import Settings
+
+OPEN = """
+import asyncio, os, sys
+from pathlib import Path
+import alembic.script, psycopg
+from zuno_db import open_database
+from zuno_proto.settings import Settings
+
+async def main():
+    settings = Settings(env={"HOME": sys.argv[1]}, database_url=sys.argv[3] or None)
+    async with open_database(settings, "team", Path(sys.argv[2])):
+        pass
+
+children = []
+for _ in range(6):
+    if not (child := os.fork()):
+        asyncio.run(main())
+        os._exit(0)
+    children.append(child)
+sys.exit(any([os.waitpid(child, 0)[1] for child in children]))
+"""
+
+
+@pytest.fixture
+def revisions(tmp_path):
+    folder = tmp_path / "migrations"
+    folder.mkdir()
+    add(folder, 1, "CREATE TABLE notes (n INTEGER)", "INSERT INTO notes VALUES (1)")
+    return folder
+
+
+def add(folder, number, *statements):
+    previous = f"'{number - 1:04}'" if number > 1 else None
+    body = "".join(f"    op.execute({statement!r})\n" for statement in statements)
+    (folder / f"{number:04}_step.py").write_text(
+        f"from alembic import op\nrevision = '{number:04}'\ndown_revision = {previous}\n"
+        f"def upgrade():\n{body}"
+    )
+
+
+def notes(connection):
+    return connection.execute(text("SELECT n FROM notes ORDER BY n")).scalars().all()
+
+
+async def test_processes_that_start_at_once_migrate_once(home, database, revisions):
+    subprocess.run([sys.executable, "-c", OPEN, home.root, revisions, database or ""], check=True)
+    async with open_database(Settings(home.env, database), "team", revisions) as db:
+        assert await db.read(notes) == [1]
+
+
+async def test_a_migration_applies_whole_or_not_at_all(home, database, revisions):
+    settings = Settings(home.env, database)
+    async with open_database(settings, "team", revisions) as db:
+        add(revisions, 2, "CREATE TABLE half (n INTEGER)", "NOT SQL")
+        with pytest.raises(Exception, match="syntax error"):
+            await db.migrate()
+        assert not await db.read(lambda connection: inspect(connection).has_table("half"))
+        add(revisions, 2, "INSERT INTO notes VALUES (2)")
+        await db.migrate()
+        assert await db.read(notes) == [1, 2]
+    (revisions / "0002_step.py").unlink()
+    with pytest.raises(ZunoError, match="from a newer Zuno"):
+        async with open_database(settings, "team", revisions):
+            pass
+
+
+async def test_a_write_outlives_its_cancelled_caller(home, revisions):
+    async with open_database(Settings(home.env), "team", revisions) as db:
+        insert = text("INSERT INTO notes VALUES (2)")
+        caller = asyncio.create_task(db.write(lambda connection: connection.execute(insert)))
+        await asyncio.sleep(0)
+        caller.cancel()
+        assert await db.write(notes) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [("postgresql://u:CANARY@127.0.0.1:{}/db", "cannot use its database"), ("x://CANARY", "URL")],
+)
+async def test_a_bad_database_is_explained_without_its_password(home, revisions, url, cause):
+    with pytest.raises(ZunoError, match=cause) as raised:
+        async with open_database(Settings(home.env, url.format(free_port())), "team", revisions):
+            pass
+    assert "CANARY" not in raised.value.message
