@@ -21,9 +21,7 @@ async def rotate_key() -> None:
         rotated = await zuno.bus.call(auth.ROTATE_KEY, Empty())
     say(f"The vault's key is now {rotated.key_id}. Credentials resealed: {rotated.credentials}.")
     if rotated.damaged:
-        note(
-            f"Left as they were, since they do not open: {rotated.damaged}. See `zuno auth list --all`."
-        )
+        note(f"Damaged, and left alone: {rotated.damaged}. See `zuno auth list --all`.")
     note(
         f"Back up {rotated.key_source} again. "
         "The earlier keys stay in it, and open only earlier backups."

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from zuno_auth.changes import Changes
+from zuno_auth.diagnosis import Doctor
 from zuno_auth.logins import Logins
 from zuno_auth.refresh import Refresher
 from zuno_auth.reports import Reports
@@ -30,6 +31,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     bus.serve(auth.METHODS, reports.methods)
     bus.serve(auth.KEY_VARIABLES, reports.key_variables)
     bus.serve(auth.LIST, reports.listing)
+    bus.serve(auth.DIAGNOSE, Doctor(bus, sources, reports, shared=shared).diagnose)
     bus.serve(auth.LOGIN_KEY, logins.with_key)
     bus.serve(auth.LOGIN_URL, logins.with_url)
     bus.serve(auth.AUTHORIZE, logins.authorize)

@@ -1,0 +1,130 @@
+"""`zuno doctor`: what the services say about themselves, each failure with its fix."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from zuno_cli.connection import Connection, asynchronous, connect
+from zuno_cli.output import json_option, note, say, say_json
+from zuno_cli.providers.commands import ignored_variables
+from zuno_proto import __version__, auth, team
+from zuno_proto.base import Empty
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.health import STATUS, Check
+from zuno_proto.subjects import SERVICES, Service
+
+PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+
+
+class Report:
+    def __init__(self) -> None:
+        self.checks: list[Check] = []
+        self.notes: list[str] = []
+
+    def add(self, name: str, detail: str, *, ok: bool = True) -> None:
+        """Replicas that agree make one line."""
+        if (check := Check(name=name, ok=ok, detail=detail)) not in self.checks:
+            self.checks.append(check)
+
+    @contextmanager
+    def attempt(self, name: str) -> Iterator[None]:
+        """A part that is broken fails its own check, and the others go on."""
+        try:
+            yield
+        except ZunoError as error:
+            self.add(name, error.message, ok=False)
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            self.add(name, f"{where}{error.strerror}. Check its owner and mode.", ok=False)
+
+
+@click.command()
+@json_option
+@asynchronous
+async def doctor(as_json: bool) -> None:
+    """Check the config, the vault key, the bus, each service and each provider's way out."""
+    report = Report()
+    with report.attempt("bus"):
+        async with connect() as zuno:
+            await _examine(zuno, report)
+    failed = sum(not check.ok for check in report.checks)
+    if as_json:
+        say_json({"ok": not failed, "checks": report.checks, "notes": report.notes})
+    else:
+        width = max(len(check.name) for check in report.checks)
+        for check in report.checks:
+            detail = check.detail.replace("\n", "\n" + " " * (width + 8))
+            say(f"{'ok' if check.ok else 'FAIL':<4}  {check.name:<{width}}  {detail}")
+        for text in report.notes:
+            note(text)
+        note(f"{failed} of {len(report.checks)} checks failed." if failed else "All checks passed.")
+    if failed:
+        raise click.exceptions.Exit(1)
+
+
+async def _examine(zuno: Connection, report: Report) -> None:
+    report.add(
+        "bus", f"NATS, of the server at {zuno.url}" if zuno.remote else "in this process (solo)"
+    )
+    me = None
+    with report.attempt("team"):
+        me = await zuno.bus.call(team.ME, Empty())
+    if me is None:
+        report.notes.append("The rest cannot be checked until the team service knows who asks.")
+        return
+    report.add("member", f"{me.name}, {'an admin' if me.admin else 'a member'}")
+    if me.admin:
+        with report.attempt("services"):
+            await _services(zuno, report)
+    else:
+        report.notes.append("An admin's `zuno doctor` also checks each service and the vault key.")
+    with report.attempt("providers"):
+        report.checks += (await zuno.bus.call(auth.DIAGNOSE, Empty())).checks
+        report.notes += await ignored_variables(zuno)
+    if zuno.remote and any(name.upper() in PROXY_VARIABLES for name in os.environ):
+        report.notes.append("This shell's proxy variables have no effect on provider requests.")
+
+
+async def _services(zuno: Connection, report: Report) -> None:
+    expected = list(SERVICES) if zuno.remote else await _start_solo_services(zuno, report)
+    health = await zuno.bus.call(team.SERVICES_HEALTH, Empty())
+    for service in expected:
+        replicas = [each for each in health.data if each.service == service]
+        if not replicas:
+            report.add(service, _how_to_start(zuno, service), ok=False)
+        elif zuno.remote:
+            versions = Counter(each.version for each in replicas)
+            running = ", ".join(f"{count} of version {v}" for v, count in versions.items())
+            report.add(service, f"replicas: {running}")
+        elif not replicas[0].checks:
+            report.add(service, f"starts, version {__version__}")
+        for replica in replicas:
+            for check in replica.checks:
+                name = service if check.name == service else f"{service} {check.name}"
+                report.add(name, check.detail, ok=check.ok)
+
+
+async def _start_solo_services(zuno: Connection, report: Report) -> list[Service]:
+    """A solo service starts when it is first addressed, even by a call that it then refuses."""
+    started = []
+    for service in SERVICES:
+        if service == "api":
+            continue
+        with report.attempt(service):
+            try:
+                await zuno.bus.call(STATUS[service], Empty())
+            except ZunoError as error:
+                if error.code is not Code.FORBIDDEN:
+                    raise
+            started.append(service)
+    return started
+
+
+def _how_to_start(zuno: Connection, service: Service) -> str:
+    logs = "the output of `zuno serve`"
+    if zuno.mode == "team":
+        logs = f"`docker compose logs {service}` or {logs} on the server"
+    return f"No replica answered. Read {logs}, and restart it."

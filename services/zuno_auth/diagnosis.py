@@ -1,0 +1,93 @@
+"""The services' own view of each provider, for `zuno doctor`. It contacts no provider."""
+
+import asyncio
+
+from zuno_auth.methods import methods_of
+from zuno_auth.precedence import Choice
+from zuno_auth.reports import Reports, describe
+from zuno_auth.resolver import credential_of
+from zuno_auth.sources import HIDDEN, Sources
+from zuno_bus import Bus, Call
+from zuno_proto import worker
+from zuno_proto.auth import Diagnosis
+from zuno_proto.base import Empty
+from zuno_proto.config import CredentialRules
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.health import Check
+from zuno_proto.team import Member
+from zuno_proto.vault import TEAM
+
+NO_PROVIDER = "None is set up. Run `zuno auth login`, or add one to zuno.json."
+
+
+class Doctor:
+    def __init__(self, bus: Bus, sources: Sources, reports: Reports, *, shared: bool) -> None:
+        self._bus = bus
+        self._sources = sources
+        self._reports = reports
+        self._shared = shared
+
+    async def diagnose(self, call: Call, _request: Empty) -> Diagnosis:
+        member = call.member
+        choices = await self._reports.choices(member.id)
+        in_use = [pair for pair in choices if pair[0].configured or pair[1].source != "none"]
+        # The team's scope alone is what a teammate without keys of their own would get.
+        teammates = {rules.id: choice for rules, choice in await self._reports.choices(TEAM)}
+        routes = await asyncio.gather(*(self._route(member, *pair) for pair in in_use))
+        checks = [] if in_use else [Check(name="providers", ok=False, detail=NO_PROVIDER)]
+        for (rules, choice), route in zip(in_use, routes, strict=True):
+            credential = _credential(rules, choice)
+            theirs = teammates.get(rules.id, Choice("none"))
+            if (
+                self._shared
+                and member.admin
+                and credential.ok
+                and choice.held
+                and theirs.source == "none"
+            ):
+                credential.detail += f"; teammates have none (`zuno auth login {rules.id} --team`)"
+            checks += [credential, route]
+        stored = await self._sources.stored(None if member.admin else [member.id, TEAM])
+        problems = dict.fromkeys(each.problem for each in stored if each.problem)
+        said = {check.detail for check in checks}
+        checks += [
+            Check(name="stored credential", ok=False, detail=p) for p in problems if p not in said
+        ]
+        if self._sources.injecting:
+            checks.append(Check(name="stored credentials", ok=True, detail=HIDDEN))
+        return Diagnosis(checks=checks)
+
+    async def _route(self, member: Member, rules: CredentialRules, choice: Choice) -> Check:
+        name = f"{rules.id} route"
+        try:
+            if rules.route is None:
+                raise ZunoError(
+                    Code.MISCONFIGURED,
+                    f"It has no usable model. Add one under provider.{rules.id}.models, "
+                    "or run `zuno models --refresh`.",
+                )
+            query = worker.WayQuery(route=rules.route, chatgpt=choice.login is not None)
+            way = await self._bus.call(worker.WAY, query)
+        except ZunoError as error:
+            return Check(name=name, ok=False, detail=error.message)
+        if not member.admin:
+            return Check(name=name, ok=True, detail="through a proxy" if way.proxy else "direct")
+        how = f"through {way.proxy}" if way.proxy else "direct"
+        return Check(name=name, ok=True, detail=f"{way.host}, {how}")
+
+
+def _credential(rules: CredentialRules, choice: Choice) -> Check:
+    name = f"{rules.id} credential"
+    try:
+        credential_of(rules, choice)
+    except ZunoError as error:
+        return Check(name=name, ok=False, detail=error.message)
+    if choice.source != "none":
+        return Check(name=name, ok=True, detail=describe(choice))
+    fix = f"run `zuno auth login {rules.id}`" if methods_of(rules) else "set its apiKey"
+    # A local server often takes no key, and then names no variable for one.
+    if not rules.env and set(rules.transports) <= {"openai", "openai-compatible"}:
+        return Check(name=name, ok=True, detail=f"none; if it needs a key, {fix}")
+    variable = f", or set {rules.env[-1]} for the services" if rules.env else ""
+    detail = f'None was found: {fix}{variable}. If it needs none, set options.apiKey to "".'
+    return Check(name=name, ok=False, detail=detail)
