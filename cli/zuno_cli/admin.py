@@ -22,7 +22,7 @@ DURATION = re.compile(r"([0-9]{1,6})([mhdw])")
 DATE = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}")
 
 
-class When(click.ParamType):
+class When(click.ParamType[int]):
     """A UTC date or time, or a distance from now, as milliseconds since 1970."""
 
     name = "when"

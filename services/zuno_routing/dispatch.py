@@ -158,7 +158,7 @@ async def _try_in_order(
         tab.attempts += 1
         tab.outcome = outcome = await attempt(route)
         tab.attempts += outcome.attempts - 1
-        cancelled = task.cancelling() > cancellations
+        cancelled = outcome.cancelled or task.cancelling() > cancellations
         failure = outcome.failure
         if cancelled or outcome.produced_output or failure is None:
             break

@@ -75,7 +75,10 @@ def renew(connection: Connection, held: Held) -> Empty:
 def reprieve(connection: Connection) -> None:
     """Nothing could be renewed or settled while we were down, so give everyone time to."""
     lock(connection)
-    connection.execute(update(reservations).values(expires_ms=now_ms() + RESERVATION_MS))
+    latest = select(func.max(reservations.c.expires_ms)).scalar_subquery()
+    was_live = reservations.c.expires_ms > latest - RESERVATION_MS
+    renewal = update(reservations).values(expires_ms=now_ms() + RESERVATION_MS)
+    connection.execute(renewal.where(was_live))
 
 
 def lease(connection: Connection, request: Lease) -> Permits:

@@ -14,7 +14,8 @@ REFUSAL = "The audit log is append-only."
 
 
 def columns(kind: Any, names: str, **options: Any) -> list[sa.Column[Any]]:
-    return [sa.Column(name, kind, **{"nullable": False} | options) for name in names.split()]
+    options.setdefault("nullable", False)
+    return [sa.Column(name, kind, **options) for name in names.split()]
 
 
 def upgrade() -> None:
