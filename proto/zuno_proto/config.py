@@ -4,7 +4,7 @@ from pydantic import Field
 
 from zuno_proto.base import Empty, Model
 from zuno_proto.conversation import Json
-from zuno_proto.routes import Route, RouteKey, Transport
+from zuno_proto.routes import Capabilities, Limit, Prices, Route, RouteKey, Transport, Wire
 from zuno_proto.subjects import Endpoint, Topic
 
 
@@ -54,6 +54,7 @@ class CredentialRules(Model):
     env: list[str]
     api_key: str | None = Field(None, repr=False)  # "" is an explicit empty key
     oauth_issuer: str | None = None
+    route: RouteKey | None = None  # of one of its models, for asking a worker how it is reached
 
 
 class AllCredentialRules(Model):
@@ -62,7 +63,7 @@ class AllCredentialRules(Model):
 
 class AddProvider(Model):
     id: str
-    block: Json
+    block: Json = Field(repr=False)
     default_model: str | None = None
 
 
@@ -74,10 +75,93 @@ class Undo(Model):
     revision: str = Field(description="What the edit returned. A later edit refuses the undo.")
 
 
-RESOLVE = Endpoint("config", "resolve", Resolve, Plan, ("routing",))
-TARGET = Endpoint("config", "target", RouteKey, Target, ("worker",))
+class ModelsQuery(Model):
+    provider: str | None = Field(None, max_length=200)
+    refresh: bool = Field(False, description="Download the catalog first. For admins.")
+
+
+class ModelApi(Model):
+    id: str = Field(description="The id that the provider knows.")
+    transport: Transport
+    surface: Wire
+    url: str | None = Field(None, description="For admins. Null: the transport's own endpoint.")
+
+
+class ModelInfo(Model):
+    id: str
+    provider: str = Field(alias="providerID")
+    name: str
+    family: str | None = None
+    api: ModelApi
+    status: str = "active"
+    headers: dict[str, str] = Field(description="For admins, with secrets masked.")
+    options: Json
+    cost: Prices | None = None
+    limit: Limit
+    capabilities: Capabilities
+    release_date: str | None = None
+    variants: dict[str, Json]
+    problem: str | None = Field(None, description="Why a request for it would be refused.")
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.provider}/{self.id}"
+
+
+class AliasInfo(Model):
+    name: str
+    models: list[str] = Field(description="Each a provider/model, best first.")
+
+
+class ProviderInfo(Model):
+    id: str
+    name: str
+    transport: Transport
+    configured: bool = Field(description="It has a block in zuno.json.")
+    credential: str | None = Field(None, description="Where the caller's key comes from.")
+    any_model: bool = Field(description="It also takes model ids that are not listed.")
+    models: list[str]
+
+
+class Models(Model):
+    """What the caller may use, sorted by name."""
+
+    models: list[ModelInfo]
+    aliases: list[AliasInfo]
+    providers: list[ProviderInfo]
+    default: str | None = None
+    notes: list[str] = []
+
+
+class ConfigView(Model):
+    """Secrets are masked. Sending a masked value back in an edit keeps the secret."""
+
+    revision: str = Field(description="Of the global file. An edit must name it.")
+    path: str
+    config: Json = Field(description="The global file, with its {env:} and {file:} as written.")
+    effective: Json = Field(description="Every layer, merged and substituted.")
+    sources: list[str] = Field(description="The layers in use, weakest first.")
+    warnings: list[str]
+    fault: str | None = Field(None, description="Why this last good config is still in force.")
+
+
+class Edit(Model):
+    revision: str = Field(max_length=64)
+    provider: str | None = Field(None, max_length=200, description="Else the whole file.")
+    value: Json | None = Field(repr=False, description="Null removes the provider.")
+    merge: bool = Field(False, description="`value` is a JSON merge patch.")
+
+
+# Long enough for three tries at the catalog.
+PATIENT = 60
+
+RESOLVE = Endpoint("config", "resolve", Resolve, Plan, ("routing",), PATIENT)
+TARGET = Endpoint("config", "target", RouteKey, Target, ("worker",), PATIENT)
+MODELS = Endpoint("config", "models", ModelsQuery, Models, ("member",), PATIENT)
+SHOW = Endpoint("config", "show", Empty, ConfigView, ("admin",))
+EDIT = Endpoint("config", "edit", Edit, Edited, ("admin",), PATIENT)
 CREDENTIAL_RULES = Endpoint("config", "credential_rules", Empty, AllCredentialRules, ("auth",))
-ADD_PROVIDER = Endpoint("config", "add_provider", AddProvider, Edited, ("admin",))
-UNDO = Endpoint("config", "undo", Undo, Edited, ("admin",))
+ADD_PROVIDER = Endpoint("config", "add_provider", AddProvider, Edited, ("admin",), PATIENT)
+UNDO = Endpoint("config", "undo", Undo, Edited, ("admin",), PATIENT)
 
 CHANGED = Topic("config", "changed", Empty, ("config", "auth", "routing", "worker", "api"))

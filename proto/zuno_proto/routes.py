@@ -115,7 +115,7 @@ class Route(Model):
     provider: str
     model: str
     variant: str | None = None
-    revision: str = ""  # of the config it came from; a running turn keeps it
+    revision: str = ""  # changes with the route or its endpoint; a running turn keeps it
     wire_model: str  # the id that the provider knows
     transport: Transport
     wire: Wire

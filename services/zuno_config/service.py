@@ -1,10 +1,50 @@
+"""The config service's subjects."""
+
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from zuno_bus import Bus
+from zuno_bus import Bus, Call
+from zuno_config.state import State
+from zuno_proto import config
+from zuno_proto.base import Empty
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routes import RouteKey
 from zuno_proto.settings import Settings
 
 
 @asynccontextmanager
 async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
-    yield
+    state = State(bus, settings)
+
+    async def resolve(_call: Call, request: config.Resolve) -> config.Plan:
+        return await state.plan(request.model, request.variant)
+
+    async def target(_call: Call, key: RouteKey) -> config.Target:
+        return await state.target(key)
+
+    async def credential_rules(_call: Call, _request: Empty) -> config.AllCredentialRules:
+        return (await state.current()).credential_rules
+
+    async def loaded() -> str:
+        await state.current()
+        return "A config is in force."
+
+    async def check() -> str:
+        resolver = await state.current()
+        if state.fault:
+            raise ZunoError(Code.MISCONFIGURED, f"{state.fault} The last good config is in force.")
+        read = [layer.name for layer in resolver.config.layers if layer.text]
+        return f"Read from {', '.join(read)}." if read else "There is no zuno.json yet."
+
+    bus.serve(config.RESOLVE, resolve)
+    bus.serve(config.TARGET, target)
+    bus.serve(config.CREDENTIAL_RULES, credential_rules)
+    bus.check("config", check, vital=False)
+    bus.check("loaded", loaded)
+    if not settings.solo:
+        bus.tasks.spawn(state.watch())
+        bus.tasks.spawn(state.keep_catalog_fresh())
+    try:
+        yield
+    finally:
+        await state.source.close()

@@ -1,0 +1,113 @@
+"""The models.dev catalog, read in our own terms. No I/O.
+
+It runs to megabytes, so opening it only finds where each provider's models are. A model is decoded
+when it is asked for. What we cannot understand is left out, piece by piece.
+"""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from pydantic import ValidationError
+
+from zuno_config import schema
+from zuno_config.known import BUILT_IN, Known, cloud_of
+from zuno_config.schema import ModelBlock
+from zuno_proto.conversation import Json
+from zuno_proto.routes import Transport
+
+UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
+
+_TRANSPORTS: dict[str | None, Transport] = {
+    "@ai-sdk/openai": "openai",
+    "@ai-sdk/openai-compatible": "openai-compatible",
+    "@ai-sdk/anthropic": "anthropic",
+    "@ai-sdk/google": "google",
+    "@ai-sdk/google-vertex": "google-vertex",
+    "@ai-sdk/google-vertex/anthropic": "google-vertex-anthropic",
+    "@ai-sdk/amazon-bedrock": "bedrock",
+    "@ai-sdk/amazon-bedrock/mantle": "bedrock-mantle",
+    "@openrouter/ai-sdk-provider": "openrouter",
+}
+_SURFACES = {"responses": "responses", "completions": "chat", "chat": "chat"}
+_FACTS = ("id", "name", "family", "release_date", "status")
+_FLAGS = ("attachment", "reasoning", "temperature", "tool_call", "interleaved", "modalities")
+_HOLDS_A_KEY = re.compile(r"KEY|TOKEN|SECRET|_PAT$")
+
+
+class _Entry(msgspec.Struct):
+    name: str | None = None
+    env: list[str] = []
+    npm: str | None = None
+    api: str | None = None
+    models: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class Catalog:
+    def __init__(self, data: bytes = b"{}") -> None:
+        """Raises one of `UNREADABLE` unless `data` is a JSON object."""
+        self._entries: dict[str, _Entry] = {}
+        self._models: dict[str, dict[str, msgspec.Raw]] = {}
+        for id, raw in msgspec.json.decode(data, type=dict[str, msgspec.Raw]).items():
+            with suppress(*UNREADABLE):
+                entry = msgspec.json.decode(raw, type=_Entry)
+                if schema.PROVIDER_ID.fullmatch(id) and (entry.npm or len(entry.models) > 2):
+                    self._entries[id] = entry
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def provider_ids(self) -> list[str]:
+        return list(dict.fromkeys([*BUILT_IN, *self._entries]))
+
+    def provider(self, id: str) -> Known | None:
+        """The catalog's entry, with the built-in table filling its gaps."""
+        entry, built_in = self._entries.get(id), BUILT_IN.get(id)
+        if entry is None:
+            return built_in
+        base = built_in or Known(id, "openai-compatible")
+        transport = _TRANSPORTS.get(entry.npm, base.transport)
+        # The catalog lists every variable that a provider reads, account names and regions too.
+        keys = [name for name in entry.env if len(entry.env) == 1 or _HOLDS_A_KEY.search(name)]
+        env = () if cloud_of(transport) else tuple(dict.fromkeys([*keys, *base.env]))
+        return Known(entry.name or base.name, transport, env, entry.api or base.url)
+
+    def model_ids(self, provider: str) -> list[str]:
+        return [id for id in self._raw_models(provider) if schema.MODEL_ID.fullmatch(id)]
+
+    def model(self, provider: str, id: str) -> ModelBlock | None:
+        try:
+            entry = msgspec.json.decode(self._raw_models(provider)[id], type=dict[str, Any])
+        except (KeyError, *UNREADABLE):
+            return None
+        block = {key: entry.get(key) for key in (*_FACTS, *_FLAGS)}
+        block["limit"] = _only(entry.get("limit"), schema.Limit)
+        if cost := _only(entry.get("cost"), schema.Cost):
+            long = _only(cost.get("context_over_200k"), schema.Rates)
+            block["cost"] = cost | {"context_over_200k": long}
+        if isinstance(route := entry.get("provider"), dict):
+            block["provider"] = {
+                "transport": _TRANSPORTS.get(str(route.get("npm"))),
+                "surface": _SURFACES.get(str(route.get("shape"))),
+                "api": route.get("api"),
+            }
+        try:
+            return ModelBlock.model_validate(block)
+        except ValidationError as invalid:
+            odd = {error["loc"][0] for error in invalid.errors()}
+            return ModelBlock.model_validate({k: v for k, v in block.items() if k not in odd})
+
+    def _raw_models(self, provider: str) -> dict[str, msgspec.Raw]:
+        if provider in self._entries and provider not in self._models:
+            self._models[provider] = {}
+            with suppress(*UNREADABLE):
+                raw = self._entries[provider].models
+                self._models[provider] = msgspec.json.decode(raw, type=dict[str, msgspec.Raw])
+        return self._models.get(provider, {})
+
+
+def _only(value: Any, block: type[schema.Block]) -> Json | None:
+    if not isinstance(value, dict):
+        return None
+    return {key: value[key] for key in block.names() if key in value}

@@ -1,0 +1,101 @@
+"""One provider: its block laid over what is known of it."""
+
+from collections.abc import Mapping
+
+from zuno_config.catalog import Catalog
+from zuno_config.documents import KeyPath
+from zuno_config.model import ModelView
+from zuno_config.schema import ProviderBlock
+from zuno_proto.config import AwsKeys, CredentialRules
+from zuno_proto.routes import Transport
+
+
+class Provider:
+    def __init__(
+        self, id: str, block: ProviderBlock | None, catalog: Catalog, env: Mapping[str, str]
+    ) -> None:
+        self.id = id
+        self.configured = block is not None
+        self.block = block or ProviderBlock.model_construct()
+        self.catalog = catalog
+        self.env = env
+        self.path: KeyPath = ("provider", id)
+        self.catalog_id = self.block.id or id
+        self.known = catalog.provider(self.catalog_id)
+
+    @property
+    def name(self) -> str:
+        inherited = self.known.name if self.known and self.catalog_id == self.id else self.id
+        return self.block.name or inherited
+
+    @property
+    def transport(self) -> Transport:
+        return self.block.transport or (self.known.transport if self.known else "openai-compatible")
+
+    @property
+    def variables(self) -> list[str]:
+        """Those that hold its key. Borrowing another's catalog entry never borrows that key."""
+        if self.block.env is not None:
+            return self.block.env
+        return list(self.known.env) if self.known and self.catalog_id == self.id else []
+
+    @property
+    def self_described(self) -> bool:
+        """Its block says enough to reach it, so nothing waits for the catalog."""
+        block = self.block
+        urls = (block.api, block.options.base_url, block.options.endpoint)
+        if any(url is not None for url in urls):
+            return True
+        if block.transport not in (None, "openai-compatible"):
+            return True
+        return bool(block.models) and all(self.model(id).url is not None for id in block.models)
+
+    @property
+    def takes_any_model(self) -> bool:
+        return self.known is not None or not self.block.models
+
+    @property
+    def aws_keys(self) -> AwsKeys | None:
+        options = self.block.options
+        if not (options.access_key_id and options.secret_access_key):
+            return None
+        return AwsKeys(
+            access_key_id=options.access_key_id,
+            secret_access_key=options.secret_access_key,
+            session_token=options.session_token or None,
+        )
+
+    def permits(self, model: str) -> bool:
+        block = self.block
+        return model not in block.blacklist and (
+            block.whitelist is None or model in block.whitelist
+        )
+
+    def named_models(self) -> list[str]:
+        """Every model that the config or the catalog names, permitted or not."""
+        listed = self.block.whitelist if self.takes_any_model else None
+        ids = [*self.block.models, *(listed or ()), *self.catalog.model_ids(self.catalog_id)]
+        return list(dict.fromkeys(ids))
+
+    def models(self) -> list[str]:
+        return sorted(filter(self.permits, self.named_models()))
+
+    def model(self, id: str) -> ModelView:
+        """The id "" stands for any model that nothing describes."""
+        return ModelView(self, id)
+
+    def credential_rules(self) -> CredentialRules:
+        declared = [self.model(id) for id in self.block.models]
+        transports = [self.transport, *(model.transport for model in declared)]
+        block, known = self.block, self.known
+        urls = (block.api, block.options.base_url, block.options.endpoint, known and known.url)
+        return CredentialRules(
+            id=self.id,
+            name=self.name,
+            configured=self.configured,
+            transports=list(dict.fromkeys(transports)),
+            has_url=any(urls) or any(model.url for model in declared),
+            env=self.variables,
+            api_key=self.block.options.api_key,
+            oauth_issuer=self.block.options.oauth_issuer,
+        )

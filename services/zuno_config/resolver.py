@@ -1,0 +1,151 @@
+"""One config with one catalog: names in, routes out. No I/O."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from zuno_config import checks, schema
+from zuno_config.catalog import Catalog
+from zuno_config.documents import Fault, suggest
+from zuno_config.known import BUILT_IN
+from zuno_config.layers import Config
+from zuno_config.model import ModelView
+from zuno_config.provider import Provider
+from zuno_proto.config import AllCredentialRules, Hooks, Plan, Target
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routes import Route, RouteKey
+
+log = logging.getLogger(__name__)
+
+
+class Resolver:
+    def __init__(self, config: Config, catalog: Catalog, env: Mapping[str, str]) -> None:
+        self.config = config
+        self.file = config.file
+        self.catalog = catalog
+        self.env = env
+
+    def checked(self) -> "Resolver":
+        with self._explained():
+            for id in self.file.provider:
+                checks.check(self.provider(id))
+        return self
+
+    def provider(self, id: str) -> Provider:
+        """Whether or not it exists or is enabled."""
+        return Provider(id, self.file.provider.get(id), self.catalog, self.env)
+
+    def enabled(self, id: str) -> bool:
+        only = self.file.enabled_providers
+        return id not in self.file.disabled_providers and (only is None or id in only)
+
+    def provider_ids(self) -> list[str]:
+        return sorted(filter(self.enabled, {*self.file.provider, *self.catalog.provider_ids()}))
+
+    def usable(self, id: str) -> Provider:
+        provider = self.provider(id)
+        if not (provider.configured or provider.known):
+            hint = suggest(id, self.provider_ids(), 'Add it under "provider" in zuno.json.')
+            raise ZunoError(Code.NOT_FOUND, f'There is no provider "{id}". {hint}')
+        if not self.enabled(id):
+            key = "disabled" if id in self.file.disabled_providers else "enabled"
+            message = f'The provider "{id}" is turned off by {key}_providers in zuno.json.'
+            raise ZunoError(Code.NOT_FOUND, message)
+        return provider
+
+    def model(self, name: str) -> ModelView:
+        provider_id, _, id = name.partition("/")
+        if not (schema.PROVIDER_ID.fullmatch(provider_id) and schema.MODEL_ID.fullmatch(id)):
+            raise ZunoError(Code.NOT_FOUND, self._unknown_name(name[:200]))
+        provider = self.usable(provider_id)
+        if not provider.permits(id):
+            key = "blacklist" if id in provider.block.blacklist else "whitelist"
+            raise ZunoError(
+                Code.NOT_FOUND,
+                f"{name} is turned off by provider.{provider_id}.{key}. "
+                f"`zuno models {provider_id}` lists the others.",
+            )
+        if not (id in provider.block.models or provider.takes_any_model):
+            hint = suggest(id, provider.models(), f"`zuno models {provider_id}` lists them.")
+            raise ZunoError(Code.NOT_FOUND, f'{provider_id} has no model "{id}". {hint}')
+        return provider.model(id)
+
+    def target(self, name: str, variant: str | None = None) -> Target:
+        with self._explained():
+            return self.model(name).target(variant)
+
+    def expand(self, name: str | None) -> list[str]:
+        """The provider/model names behind a name, best first."""
+        return self.file.aliases.get(name, [name]) if name else []
+
+    def plan(self, name: str | None, variant: str | None) -> Plan:
+        name = name or self.file.model
+        if not name:
+            raise ZunoError(
+                Code.INVALID,
+                'No model is chosen. Name one, as in `-m openai/gpt-5`, or set "model" in '
+                f"{self.config.layers[0].name}. `zuno models` lists them.",
+            )
+        first, *fallbacks = self.expand(name)
+        routes = [self.target(first, variant or None).route]
+        routes += self._spares(fallbacks, variant or None)
+        small = self._spares(self.expand(self.file.small_model)[:1], None)
+        hooks = Hooks(**self.file.hooks.declared())
+        return Plan(name=name, routes=routes, small=next(small, None), hooks=hooks)
+
+    @cached_property
+    def credential_rules(self) -> AllCredentialRules:
+        rules = {id: self.provider(id).credential_rules() for id in self.provider_ids()}
+        for id, each in rules.items():
+            if each.configured or id in BUILT_IN:
+                each.route = self._sample(id)
+        return AllCredentialRules(providers=rules)
+
+    def dangling(self) -> Iterator[Fault]:
+        """Defaults and aliases that lead nowhere."""
+        file = self.file
+        uses = {("model",): file.model, ("small_model",): file.small_model}
+        named = [(path, name) for path, name in uses.items() if name and name not in file.aliases]
+        aliased = [(("aliases", a), name) for a, names in file.aliases.items() for name in names]
+        for path, name in [*named, *aliased]:
+            try:
+                self.model(name)
+            except ZunoError as error:
+                yield Fault(path, error.message)
+
+    def warnings(self) -> list[str]:
+        enabled = filter(self.enabled, self.file.provider)
+        doubts = [doubt for id in enabled for doubt in checks.doubts(self.provider(id))]
+        explained = map(self.config.explain, [*doubts, *self.dangling()])
+        return list(dict.fromkeys([*self.config.warnings, *explained]))
+
+    def _sample(self, id: str) -> RouteKey | None:
+        block = self.provider(id).block
+        defaults = [name for name in self.expand(self.file.model) if name.startswith(f"{id}/")]
+        others = [f"{id}/{model}" for model in (*block.models, *(block.whitelist or ()), "any")]
+        for name in (*defaults, *others):
+            with suppress(ZunoError):
+                return self.target(name).route.key
+        return None
+
+    def _spares(self, names: list[str], variant: str | None) -> Iterator[Route]:
+        """A broken fallback or small model must not take the main one down."""
+        for name in names:
+            try:
+                yield self.target(name, variant).route
+            except ZunoError as error:
+                log.warning("Going on without %s. %s", name, error.message)
+
+    def _unknown_name(self, name: str) -> str:
+        declared = [f"{p}/{m}" for p, block in self.file.provider.items() for m in block.models]
+        exact = next((full for full in declared if full.partition("/")[2] == name), name)
+        hint = suggest(exact, [*self.file.aliases, *declared], "`zuno models` lists them.")
+        return f'"{name}" is neither provider/model nor an alias. {hint}'
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Fault as fault:
+            raise ZunoError(Code.MISCONFIGURED, self.config.explain(fault)) from None
