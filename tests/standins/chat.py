@@ -9,7 +9,8 @@ from tests.standins.request import check_tool_names, last_user_text, only, requi
 from tests.standins.seals import by_value, check_signed, transcript
 
 FIELDS = """model messages stream stream_options audio frequency_penalty logit_bias logprobs
-    max_completion_tokens max_tokens metadata modalities n parallel_tool_calls prediction
+    max_completion_tokens max_tokens metadata modalities moderation n
+    parallel_tool_calls prediction
     presence_penalty prompt_cache_key prompt_cache_retention reasoning_effort response_format
     safety_identifier seed service_tier stop store temperature tool_choice tools top_logprobs top_p
     user verbosity web_search_options"""
@@ -57,7 +58,10 @@ def check(request, extra):
         require(body.get(name) is None or body.get("tools"), f"'{name}' needs 'tools'.")
     choice = body.get("tool_choice")
     chosen = [choice["function"]["name"]] if isinstance(choice, dict) else []
-    names = [tool[tool["type"]]["name"] for tool in body.get("tools") or []]
+    # A type such as "openrouter:web_search" is run by the endpoint, and has no name.
+    names = [
+        tool[tool["type"]]["name"] for tool in body.get("tools") or [] if ":" not in tool["type"]
+    ]
     check_tool_names(names, chosen, TOOL_NAME)
     waiting = set()
     for index, message in enumerate(body["messages"]):

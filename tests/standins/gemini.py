@@ -5,7 +5,8 @@ import re
 
 from tests.standins.framing import Delta, dump, google_error, new_id
 from tests.standins.replies import Call, Thought, words
-from tests.standins.request import check_tool_names, last_user_text, only, require
+from tests.standins.request import check_tool_names, last_user_text, require
+from tests.standins.request import only as only_as_spelt
 from tests.standins.seals import same, transcript
 
 FIELDS = """contents systemInstruction tools toolConfig generationConfig safetySettings
@@ -23,6 +24,12 @@ TOOL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}")
 FINISH = {"stop": "STOP", "tool-calls": "STOP", "length": "MAX_TOKENS", "content-filter": "SAFETY"}
 _SKIPS = ["skip_thought_signature_validator", "context_engineering_is_the_way_to_go"]
 PLACEHOLDERS = _SKIPS + [base64.b64encode(skip.encode()).decode() for skip in _SKIPS]
+
+
+def only(value, names, where=""):
+    """Google reads each field in snake case too."""
+    snake_case = re.sub("([A-Z])", r"_\1", names).lower()
+    only_as_spelt(value, f"{names} {snake_case}", where)
 
 
 def _seal(part):

@@ -17,7 +17,7 @@ from tests.standins.request import check_tool_names, last_user_text, only, requi
 from tests.standins.seals import check_signed, transcript
 
 FIELDS = """max_tokens messages system metadata stop_sequences temperature top_k top_p thinking
-    tools tool_choice output_config context_management"""
+    tools tool_choice output_config output_format context_management"""
 HOST_FIELDS = {
     "anthropic": """model stream cache_control container inference_geo mcp_servers service_tier
         speed""",

@@ -3,6 +3,8 @@
 import copy
 import json
 import ssl
+import subprocess
+import sys
 import threading
 
 import anthropic
@@ -25,12 +27,6 @@ STEP = Answer(
     calls=[("ls", {"path": "雪"})],
     usage=Usage(input=7, output=3, reasoning=2, cache_read=80),
 )
-
-
-@pytest.fixture
-def provider():
-    with Provider() as started:
-        yield started
 
 
 @pytest.fixture
@@ -296,3 +292,14 @@ def test_it_serves_tls():
     ca.configure_trust(context)
     with Provider(ca=ca) as provider:
         assert httpx.get(provider.url, verify=context, trust_env=False).status_code == 404
+
+
+def test_it_serves_on_its_own_until_told_to_stop(pytestconfig):
+    command = [sys.executable, "-m", "tests.standins", "0"]
+    with subprocess.Popen(command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE) as server:
+        try:
+            client = sdk(openai.OpenAI, server.stdout.readline().decode().strip())
+            assert client.responses.create(model="m", input="hi").output_text == "echo: hi"
+        finally:
+            server.terminate()
+    assert server.returncode == 0
