@@ -1,0 +1,165 @@
+"""GET a URL that a stranger chose, reaching nothing but the public internet.
+
+Each hop is resolved and checked anew (`public_walk`), and gets a connection of its own. Every
+failure is a `NetworkError`, or a `ZunoError` for a bad proxy or certificate variable.
+"""
+
+import asyncio
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import h11
+from yarl import URL
+
+from zuno_net import faults
+from zuno_net.faults import NetworkError
+from zuno_net.public_tunnel import Link
+from zuno_net.public_walk import Resolver, WalkLimits, connect, resolve_locally
+from zuno_proto import __version__
+
+MAX_URL_LENGTH = 8192
+HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
+REDIRECTS = (301, 302, 303, 307, 308)
+HEADERS = [
+    ("User-Agent", f"zuno/{__version__}"),
+    ("Accept", "text/markdown, text/html, text/plain, application/json, */*;q=0.1"),
+    ("Accept-Encoding", "gzip"),
+    ("Connection", "close"),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Limits(WalkLimits):
+    total_seconds: float = 120  # every hop, attempt and body together
+    redirects: int = 10
+    body_bytes: int = 5 * 2**20  # both as sent and once decompressed
+    attempts: int = 3  # for each hop
+    first_backoff_seconds: float = 0.5
+
+
+LIMITS = Limits()
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    url: str  # after redirects
+    status: int
+    headers: dict[str, str]  # lower-case names
+    body: bytes
+    truncated: bool
+
+
+async def fetch(
+    url: str, env: Mapping[str, str], resolve: Resolver = resolve_locally, limits: Limits = LIMITS
+) -> Page:
+    target = _parse(url)
+    try:
+        async with asyncio.timeout(limits.total_seconds):
+            for _ in range(limits.redirects + 1):
+                page = await _get_with_retries(target, env, resolve, limits)
+                if not _is_redirect(page.status, page.headers):
+                    return page
+                target = _parse(page.headers["location"], target)
+    except TimeoutError:
+        raise _final(f"The fetch took more than {limits.total_seconds:g} seconds.") from None
+    raise _final(f"The page redirects more than {limits.redirects} times.")
+
+
+def _final(message: str) -> NetworkError:
+    return NetworkError(message, lasting=True)
+
+
+def _is_redirect(status: int, headers: Mapping[str, str]) -> bool:
+    return status in REDIRECTS and "location" in headers
+
+
+def _parse(text: str, base: URL | None = None) -> URL:
+    what = "The redirect's target" if base else "The URL"
+    if len(text) > MAX_URL_LENGTH:
+        raise _final(f"{what} is longer than {MAX_URL_LENGTH} characters.")
+    try:
+        url = base.join(URL(text.strip())) if base else URL(text.strip())
+        valid = url.scheme in ("http", "https") and url.port and HOST.fullmatch(url.raw_host or "")
+    except (ValueError, IndexError):
+        valid = False
+    if not valid:
+        raise _final(f"{what} is not a valid http:// or https:// URL.")
+    if url.raw_user or url.raw_password:
+        raise _final(f"{what} holds a user name or password, and only public pages are fetched.")
+    return url.with_fragment(None)
+
+
+async def _get_with_retries(
+    url: URL, env: Mapping[str, str], resolve: Resolver, limits: Limits
+) -> Page:
+    for retry in range(limits.attempts - 1):
+        try:
+            return await _get(url, env, resolve, limits)
+        except NetworkError as error:
+            if error.lasting:
+                raise
+        await asyncio.sleep(limits.first_backoff_seconds * 2**retry)
+    return await _get(url, env, resolve, limits)
+
+
+async def _get(url: URL, env: Mapping[str, str], resolve: Resolver, limits: Limits) -> Page:
+    link = await connect(url, env, resolve, limits)
+    try:
+        status, headers, body = await _exchange(link, url, limits.body_bytes)
+    except (OSError, EOFError) as error:
+        raise faults.translate(error, str(url), None) from None
+    except h11.ProtocolError:
+        raise _final(f"The answer from {url.raw_host} is not valid HTTP.") from None
+    finally:
+        link.close()
+    encoding = headers.get("content-encoding", "").lower()
+    if body and encoding in ("gzip", "x-gzip"):
+        body = await asyncio.to_thread(_gunzip, body, limits.body_bytes)
+    elif body and encoding not in ("", "identity"):
+        raise _final("The page came in a content encoding that was not asked for.")
+    return Page(str(url), status, headers, body[: limits.body_bytes], len(body) > limits.body_bytes)
+
+
+async def _exchange(link: Link, url: URL, limit: int) -> tuple[int, dict[str, str], bytes]:
+    """Reading stops as soon as the body is over the limit, and before a redirect's body."""
+    http = h11.Connection(h11.CLIENT, max_incomplete_event_size=64 * 2**10)
+    host = ("Host", url.host_port_subcomponent or "")
+    link.send(
+        http.send(h11.Request(method="GET", target=url.raw_path_qs, headers=[host, *HEADERS]))
+    )
+    http.send(h11.EndOfMessage())
+    status, body = 0, bytearray()
+    headers: dict[str, str] = {}
+    while len(body) <= limit and not _is_redirect(status, headers):
+        match event := _next_event(http):
+            case h11.NEED_DATA:
+                http.receive_data(await link.reader.read(64 * 2**10))
+            case h11.Response():
+                status = event.status_code
+                headers = {k.decode(): v.decode(errors="replace") for k, v in event.headers}
+            case h11.Data():
+                body += event.data
+            case h11.EndOfMessage():
+                break
+    return status, headers, bytes(body)
+
+
+def _next_event(http: h11.Connection) -> object:
+    try:
+        return http.next_event()
+    except h11.RemoteProtocolError:
+        _, closed = http.trailing_data
+        if closed:
+            raise EOFError from None
+        raise
+
+
+def _gunzip(body: bytes, limit: int) -> bytes:
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+    except (OSError, EOFError, zlib.error):
+        raise _final("The page's gzip data is damaged, or too large.") from None
