@@ -3,12 +3,15 @@
 import asyncio
 import math
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, TypeVar
 
 from zuno_net.pool import Pool
 from zuno_proto.auth import Credential
 from zuno_proto.config import Target
+from zuno_proto.errors import Code, ZunoError
 from zuno_worker import endpoints
 from zuno_worker.endpoints import BEDROCK, VERTEX, Endpoint
 
@@ -27,6 +30,10 @@ PROJECT_VARIABLES = (
 )
 LOCATION_VARIABLES = ("GOOGLE_VERTEX_LOCATION", "GOOGLE_CLOUD_LOCATION", "VERTEX_LOCATION")
 DEFAULT_LOCATION = "us-central1"
+CHAIN_THREADS = 4
+CHAIN_SECONDS = 90
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -46,6 +53,8 @@ class Gate:
     def __init__(self, pool: Pool, env: Mapping[str, str]) -> None:
         self._pool = pool
         self._env = env
+        # Not the loop's own threads, which a stuck chain would keep from resolving host names.
+        self._threads = ThreadPoolExecutor(CHAIN_THREADS, "cloud-chain")
         self._aws: Aws | None = None
         self._google: Google | None = None
 
@@ -89,30 +98,41 @@ class Gate:
         region = options.region or self._variable("AWS_REGION", "AWS_DEFAULT_REGION")
         if region or (target.base_url and not signing):
             return region
-        return await asyncio.to_thread((await self._load_aws()).region, options.profile)
+        return await self._in_thread((await self._load_aws()).region, options.profile)
 
     async def _signed(self, target: Target, endpoint: Endpoint, region: str | None) -> Access:
         region = endpoints.checked_region(target.route, region)
         aws = await self._load_aws()
-        return await asyncio.to_thread(aws.access, target, endpoint, region)
+        return await self._in_thread(aws.access, target, endpoint, region)
 
     async def _with_google_token(
         self, target: Target, project: str | None, location: str
     ) -> Access:
         if self._google is None:
-            await asyncio.to_thread(__import__, "zuno_worker.gcp")
+            await self._in_thread(import_module, "zuno_worker.gcp")
             from zuno_worker.gcp import Google
 
             self._google = self._google or Google(self._pool, self._env)
-        return await asyncio.to_thread(self._google.access, target, project, location)
+        return await self._in_thread(self._google.access, target, project, location)
 
     async def _load_aws(self) -> "Aws":
         if self._aws is None:
-            await asyncio.to_thread(__import__, "zuno_worker.aws")
+            await self._in_thread(import_module, "zuno_worker.aws")
             from zuno_worker.aws import Aws
 
             self._aws = self._aws or Aws(self._env)
         return self._aws
+
+    async def _in_thread(self, work: Callable[..., T], *args: object) -> T:
+        running = asyncio.get_running_loop().run_in_executor(self._threads, work, *args)
+        try:
+            return await asyncio.wait_for(running, CHAIN_SECONDS)
+        except TimeoutError:
+            raise ZunoError(
+                Code.UNAVAILABLE,
+                f"The cloud's credential chain gave no answer in {CHAIN_SECONDS} s. Check that "
+                "its token service can be reached, and that no credential helper awaits input.",
+            ) from None
 
     def _variable(self, *names: str) -> str | None:
         return next(filter(None, (self._env.get(name, "").strip() for name in names)), None)

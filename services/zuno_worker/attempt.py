@@ -86,6 +86,8 @@ class Attempt:
             result.failure = Failure(kind=kind, phase="response_headers", reason=str(error))
         else:
             result.status, result.headers = response.status, response.headers
+            if self._watchdog.expired:  # in the very turn of the loop that brought the headers
+                self._interrupt()
             return response
         return None
 

@@ -60,13 +60,12 @@ class Aws:
             frozen = found.get_frozen_credentials()
         except (BotoCoreError, ClientError, OSError, ValueError, RuntimeError) as error:
             raise _unusable(error) from None
+        refreshable = found if isinstance(found, chain.RefreshableCredentials) else None
         # A role's keys change at each refresh, and the role does not.
         role = f"{found.method} {profile or self._env.get('AWS_PROFILE', '')}"
-        account = frozen.account_id or (role if frozen.token else frozen.access_key)
+        account = frozen.account_id or (role if refreshable else frozen.access_key)
         service = "bedrock-mantle" if route.transport == "bedrock-mantle" else "bedrock"
-        expiring = isinstance(found, chain.RefreshableCredentials) and found.refresh_needed(
-            RENEW_SECONDS
-        )
+        expiring = refreshable is not None and refreshable.refresh_needed(RENEW_SECONDS)
         return Access(
             endpoint,
             account=f"aws {account}",
@@ -98,10 +97,9 @@ class Aws:
         session = self._session(profile)
         name = session.get_config_variable("profile") or "default"
         if not profile and self._env.get("AWS_WEB_IDENTITY_TOKEN_FILE"):
-            settings = {
-                key: self._env[var] for key, var in WEB_IDENTITY.items() if var in self._env
-            }
-            session.full_config["profiles"][name] = settings
+            settings = session.full_config["profiles"].setdefault(name, {})
+            if "role_arn" not in settings:
+                settings |= {k: self._env[v] for k, v in WEB_IDENTITY.items() if self._env.get(v)}
         # botocore's own sources would read the process's environment instead of ours.
         environment = chain.EnvProvider(self._env)
         container = chain.ContainerProvider(self._env)

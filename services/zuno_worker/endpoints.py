@@ -79,9 +79,8 @@ def chatgpt(target: Target) -> Endpoint:
             f'Set its surface to "responses", or run `zuno auth login {route.provider} '
             "--method api-key`.",
         )
-    paths = {
-        action: path for action, path in PATHS["responses"].items() if action != "count_tokens"
-    }
+    paths = PATHS["responses"].copy()
+    del paths["count_tokens"]
     return Endpoint(_parsed(route, target.chatgpt_base_url or CHATGPT_URL), paths)
 
 

@@ -3,6 +3,8 @@
 google-auth blocks, so it runs in a thread, and hands its requests back to our pool on the loop.
 """
 
+# mypy: allow-untyped-calls
+
 import asyncio
 import hashlib
 import json
