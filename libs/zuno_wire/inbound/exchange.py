@@ -1,0 +1,129 @@
+"""A client's request, made ready for one model: the body to send, and a writer for the answer."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from zuno_proto.conversation import Json, Prompt
+from zuno_proto.routes import Route
+from zuno_proto.worker import ClientRequest
+from zuno_wire import controls, replay
+from zuno_wire.codecs import CODECS
+from zuno_wire.inbound import body, state
+from zuno_wire.inbound.chat import passage as chat
+from zuno_wire.inbound.chat import prompt as chat_prompt
+from zuno_wire.inbound.chat.relayed import ChatRelayed
+from zuno_wire.inbound.chat.translated import ChatTranslated
+from zuno_wire.inbound.messages import passage as messages
+from zuno_wire.inbound.messages import prompt as messages_prompt
+from zuno_wire.inbound.messages.relayed import MessagesRelayed
+from zuno_wire.inbound.messages.translated import MessagesTranslated
+from zuno_wire.inbound.reply import Asked, Relayed, Translated
+from zuno_wire.inbound.responses import passage as responses
+from zuno_wire.inbound.responses import prompt as responses_prompt
+from zuno_wire.inbound.responses.relayed import ResponsesRelayed
+from zuno_wire.inbound.responses.translated import ResponsesTranslated
+from zuno_wire.messages.encode import envelope
+from zuno_wire.responses.chatgpt import restrict
+
+
+@dataclass(frozen=True, slots=True)
+class _Passage:
+    check: Callable[[Json], None]
+    history: Callable[[bytes, Json, str], Json]
+    controls: Callable[[Json, Json, Route], None]
+    reply: Callable[[Asked], Relayed]
+
+
+_PASSAGES = {
+    "responses": _Passage(responses.check, responses.history, responses.controls, ResponsesRelayed),
+    "chat": _Passage(chat.check, chat.history, chat.controls, ChatRelayed),
+    "messages": _Passage(messages.check, messages.history, messages.controls, MessagesRelayed),
+}
+
+
+@dataclass(slots=True)
+class Exchange:
+    body: bytes
+    headers: Mapping[str, str]
+    reply: Callable[[], Relayed | Translated]  # a new one for each attempt
+
+
+def prepare(
+    request: ClientRequest,
+    sent: bytes,
+    route: Route,
+    origin: str,
+    request_id: str,
+    *,
+    chatgpt: bool = False,
+) -> Exchange:
+    """`sent` is the client's body. Raises `ZunoError` for what must not, or cannot, go on."""
+    fields = body.parse(sent)
+    passage = _PASSAGES[request.wire]
+    state.check_fields(fields)
+    passage.check(fields)
+    asked = Asked.of(request_id, request.model, request.stream, origin, fields)
+    if route.wire != request.wire:
+        return _translate(request, fields, route, asked, chatgpt)
+
+    out = passage.history(sent, fields, origin)
+    headers = dict(request.headers)
+    out.pop("stream", None)
+    out["model"] = route.wire_model
+    if request.action == "generate":
+        out["stream"] = True
+        passage.controls(out, fields, route)
+        if extra := route.options.extra_body:
+            # An object merges with the client's, which for that must be more than bytes.
+            mergeable = {name: fields[name] for name in extra if name in fields}
+            out |= {name: value for name, value in mergeable.items() if isinstance(value, dict)}
+            out = controls.with_overrides(out, extra)
+        if chatgpt:
+            out = restrict(out)[0]
+        if route.wire == "messages":
+            _fit_transport(out, headers, route)
+    return Exchange(body.encode(out), headers, partial(passage.reply, asked))
+
+
+def _fit_transport(out: Json, headers: dict[str, str], route: Route) -> None:
+    """The clouds take Messages with the model in the URL and the version in the body."""
+    del out["model"], out["stream"]
+    out |= envelope(route)
+    if "anthropic_version" in out:
+        headers.pop("anthropic-version", None)
+    if route.transport == "bedrock" and (betas := headers.pop("anthropic-beta", None)):
+        out["anthropic_beta"] = betas.replace(" ", "").split(",")
+
+
+def _translate(
+    request: ClientRequest, fields: Json, route: Route, asked: Asked, chatgpt: bool
+) -> Exchange:
+    reply: Callable[[], Translated]
+    if request.wire == "responses":
+        prompt, toolbox = responses_prompt.to_prompt(fields, asked.origin)
+        reply = partial(ResponsesTranslated, asked, toolbox)
+    elif request.wire == "chat":
+        prompt, reply = chat_prompt.to_prompt(fields, asked.origin), partial(ChatTranslated, asked)
+    else:
+        prompt = messages_prompt.to_prompt(fields, asked.origin)
+        reply = partial(MessagesTranslated, asked)
+    prompt.purpose = "client"
+    prompt.cache_key = prompt.cache_key or request.session
+    _check_tools(prompt, route)
+    prompt, _ = replay.select(prompt, route, asked.origin, 0)
+    return Exchange(
+        body.encode(CODECS[route.wire].encode(prompt, route, chatgpt=chatgpt)), {}, reply
+    )
+
+
+def _check_tools(prompt: Prompt, route: Route) -> None:
+    """The encoders drop what a configured default cannot have. A client must be told."""
+    if prompt.tools and not route.capabilities.tool_calls:
+        raise body.invalid(
+            f"`tools` cannot be carried: {route.name} is not configured for tool calls. "
+            "Remove them, or choose another model."
+        )
+    choice = prompt.tool_choice
+    if choice and choice.mode == "tool" and all(t.name != choice.name for t in prompt.tools or ()):
+        raise body.invalid("`tool_choice` names a tool that is not in `tools`. Declare it there.")

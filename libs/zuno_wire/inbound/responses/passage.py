@@ -1,0 +1,82 @@
+"""A Responses request for a provider that speaks Responses."""
+
+from zuno_proto.conversation import Json
+from zuno_proto.routes import Route
+from zuno_wire.controls import openai_effort, present
+from zuno_wire.inbound import seals, state
+from zuno_wire.inbound.body import invalid, objects, read, splice
+from zuno_wire.inbound.defaults import NO_WISHES, set_defaults
+from zuno_wire.responses.encode import ENCRYPTED
+
+_OUTPUTS = ("message", "function_call", "custom_tool_call", "tool_search_call")
+
+
+def check(fields: Json) -> None:
+    for place, item in objects(fields.get("input")):
+        kind = item.get("type")
+        if kind == "item_reference" or not (kind or "role" in item):
+            raise state.stored(f"input[{place}] (item_reference)", "Send the item itself.")
+        for key in ("content", "output"):
+            if isinstance(content := item.get(key), list | dict):
+                state.check_content(content, f"input[{place}].{key}")
+        if "tools" in item and kind != "mcp_list_tools":
+            state.check_tools(item["tools"], f"input[{place}].tools")
+        if kind == "image_generation_call" and not item.get("result"):
+            raise state.stored(f"input[{place}].id", "Send the image in `result`.")
+
+
+def history(body: bytes, fields: Json, origin: str) -> Json:
+    """The body's fields, without the reasoning that this origin cannot open."""
+    edits: dict[int, Json | None] = {}
+    items = dict(objects(fields.get("input")))
+    for place, item in items.items():
+        kind = item.get("type")
+        if kind != "reasoning" and not (kind == "compaction" or "encrypted_content" in item):
+            continue
+        if seals.untag(item, "encrypted_content", origin):
+            orphan = kind == "reasoning" and _is_input(items.get(place + 1))
+            edits[place] = None if orphan else item
+        elif kind == "reasoning":
+            # With no ciphertext, its id could only point at something stored. Its text may stand.
+            plain = item.get("content") and not item.get("encrypted_content")
+            edits[place] = _without_id(item) if plain else None
+        elif item.get("encrypted_content"):
+            raise invalid(
+                f"`input[{place}]` ({str(kind)[:50]}) was sealed by another model or account, and "
+                "this one cannot read it. Go back to that model, or start a new conversation."
+            )
+    # An item's id ties it to the reasoning before it, and ids of ours mean nothing upstream.
+    untied = any(item is None for item in edits.values())
+    for place, item in items.items():
+        tied = "id" in item and place not in edits and item.get("type", "message") in _OUTPUTS
+        if tied and (untied or "_zuno" in str(item["id"])):
+            edits[place] = _without_id(item)
+    return splice(body, "input", edits)
+
+
+def controls(out: Json, fields: Json, route: Route) -> None:
+    out["store"] = bool(route.options.store) and fields.get("store") is not False
+    options = route.options
+    set_defaults(out, route, "max_output_tokens")
+    if "reasoning" not in out and (options.reasoning_effort or options.reasoning_summary):
+        chosen = {"effort": openai_effort(NO_WISHES, route), "summary": options.reasoning_summary}
+        out["reasoning"] = present(chosen)
+    wanted = [*(options.include or ())]
+    if options.reasoning_replay == "encrypted":
+        wanted.append(ENCRYPTED)
+    if wanted:
+        asked = read(fields.get("include") or [], list[str], "include")
+        out["include"] = list(dict.fromkeys(asked + wanted))
+
+
+def tag_output(response: Json, origin: str) -> None:
+    for _, item in objects(response.get("output")):
+        seals.tag(item, "encrypted_content", origin)
+
+
+def _is_input(item: Json | None) -> bool:
+    return item is None or item.get("role", "assistant") != "assistant"
+
+
+def _without_id(item: Json) -> Json:
+    return {name: value for name, value in item.items() if name != "id"}

@@ -1,0 +1,90 @@
+"""What a member may not ask of an account that the whole team shares."""
+
+from typing import Any
+
+from zuno_proto.conversation import Json
+from zuno_proto.errors import ZunoError
+from zuno_wire.inbound.body import invalid, objects
+
+HISTORY = "Send the whole conversation with each request."
+INLINE = "Send the content itself, as base64 data or by URL."
+FRESH = "Leave it out, so that the provider starts a fresh one."
+
+_STORED_FIELDS = {
+    "previous_response_id": HISTORY,
+    "conversation": HISTORY,
+    "thread": HISTORY,
+    "resumption": HISTORY,
+    "prompt": "Send the prompt's text as instructions.",
+    "background": "Stream the answer instead.",
+    "background_options": "Stream the answer instead.",
+    "container": FRESH,
+    "cached_content": INLINE,
+}
+_STORED_IDS = {
+    "file_id": INLINE,
+    "file_ids": INLINE,
+    "vector_store_ids": "Search the files yourself, with a function tool.",
+    "container": FRESH,
+    "container_id": FRESH,
+    "skill_id": INLINE,
+}
+# A router or another gateway behind us would obey these, past the member's allowed models.
+_STEERING = frozenset((
+    "api_base", "api_key", "base_url", "custom_llm_provider", "extra_headers", "headers",
+    "fallbacks", "models", "preset", "workspace_id", "user_profile_id",
+))  # fmt: skip
+# These hold the client's own data, in which any key may appear.
+_CLIENT_DATA = frozenset(("parameters", "input_schema", "input_examples", "output_schema"))
+_WITHOUT_IDS = ("text", "input_text", "output_text", "tool_use", "thinking")
+_NESTED = ("file", "source", "content")
+
+
+def stored(field: str, instead: str) -> ZunoError:
+    return invalid(
+        f"`{field}` points at state kept by the provider, in an account that the team shares. "
+        + instead
+    )
+
+
+def check_fields(fields: Json) -> None:
+    for name, value in fields.items():
+        if value and name in _STORED_FIELDS:
+            raise stored(name, _STORED_FIELDS[name])
+        if value and name in _STEERING:
+            raise invalid(
+                f"`{name}` would choose a host, an account or a model behind Zuno's back. "
+                "Remove it; an admin sets these in zuno.json."
+            )
+    check_tools(fields.get("tools"), "tools")
+
+
+def check_tools(tools: object, where: str) -> None:
+    for place, tool in objects(tools):
+        if tool.get("type") not in (None, "function", "custom"):
+            _check_declaration(tool, f"{where}[{place}]")
+
+
+def check_content(content: object, where: str) -> None:
+    """Content is a string, a part or a list of parts, and a part may hold more of it."""
+    if isinstance(content, dict):
+        if content.get("file_id"):
+            raise stored(f"{where}.file_id", INLINE)
+        for key in _NESTED:
+            if isinstance(inner := content.get(key), dict | list):
+                check_content(inner, f"{where}.{key}")
+    else:
+        for place, part in objects(content):
+            if part.get("type") not in _WITHOUT_IDS:
+                check_content(part, f"{where}[{place}]")
+
+
+def _check_declaration(value: Any, where: str) -> None:
+    for place, each in objects(value):
+        _check_declaration(each, f"{where}[{place}]")
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            if inner and key in _STORED_IDS and not isinstance(inner, dict):
+                raise stored(f"{where}.{key}", _STORED_IDS[key])
+            if key not in _CLIENT_DATA:
+                _check_declaration(inner, f"{where}.{key}")

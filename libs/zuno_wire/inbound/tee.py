@@ -1,0 +1,38 @@
+"""A decoder that also hands each of the provider's own events to a same-wire reply."""
+
+import msgspec
+
+from zuno_proto.stream import Event, Failed
+from zuno_wire import failures
+from zuno_wire.decoding import Decoder, parse
+from zuno_wire.inbound.reply import Relayed
+
+
+class Tee:
+    """The real decoder stays the judge of usage, errors and whether the answer is whole."""
+
+    def __init__(self, decoder: Decoder, reply: Relayed) -> None:
+        self.done = False
+        self._decoder = decoder
+        self._reply = reply
+
+    def feed(self, data: bytes | None) -> list[Event]:
+        decoded: list[Event] = []
+        if self.done:
+            return decoded
+        for frame, events in self._decoder.relay(data):
+            if frame and not (events and type(events[-1]) is Failed):
+                try:
+                    self._reply.relay(parse(frame.data))
+                except msgspec.DecodeError:
+                    pass  # `[DONE]` or a keep-alive, or else the decoder would have failed
+                except (TypeError, AttributeError, LookupError, RecursionError):
+                    self.done = True
+                    why = "an event does not have the shape that its wire gives it"
+                    return [*decoded, Failed(failures.malformed(why))]
+            decoded += events
+        self.done = self._decoder.done
+        return decoded
+
+    def close(self) -> list[Event]:
+        return self.feed(None)

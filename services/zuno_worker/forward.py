@@ -1,0 +1,119 @@
+"""`worker.FORWARD`: a `/v1` client's body in, that client's own wire out."""
+
+import msgspec
+
+from zuno_bus import Call
+from zuno_proto.conversation import Json
+from zuno_proto.errors import Code, Failure, FailureKind, ZunoError
+from zuno_proto.routes import Route
+from zuno_proto.stream import Event, Finish
+from zuno_proto.worker import ClientRequest, Forward, Forwarded
+from zuno_wire import failures
+from zuno_wire.codecs import CODECS, Decoder
+from zuno_wire.inbound import errors
+from zuno_wire.inbound.exchange import Exchange, prepare
+from zuno_wire.inbound.reply import Relayed, Translated
+from zuno_wire.inbound.responses.passage import tag_output
+from zuno_wire.inbound.tee import Tee
+from zuno_wire.usage import from_responses
+from zuno_worker.receiver import Receiver, Result
+from zuno_worker.sender import Sender
+from zuno_worker.upstream import Upstream
+
+_ACTIONS = {"count_tokens": "count tokens", "compact": "compact a conversation"}
+
+
+async def forward(sender: Sender, call: Call, ask: Forward) -> tuple[Forwarded, bytes]:
+    request = ask.request
+    upstream = await sender.prepare(ask.member, ask.route)
+    route, action = upstream.route, request.action
+    if action != "generate" and not (route.wire == request.wire and upstream.supports(action)):
+        raise ZunoError(
+            Code.INVALID,
+            f"The provider of {route.name} cannot {_ACTIONS[action]} through this endpoint. "
+            "Do it in the client, or choose a model that speaks this endpoint's API.",
+        )
+    exchange = prepare(
+        request, call.blob, route, upstream.origin, call.request_id, chatgpt=upstream.chatgpt
+    )
+    client = _Client(call, exchange)
+    if action == "generate":
+        result = await sender.stream(upstream, exchange.body, client, exchange.headers)
+        answer = await client.close(result)
+    else:
+        result = await sender.fetch(upstream, action, exchange.body, client, exchange.headers)
+        answer = _compacted(result, upstream.origin) if action == "compact" else result.body
+    if result.failure is None:
+        return result.outcome(Forwarded), answer
+    return _failed(request, upstream, result, result.failure, client.committed())
+
+
+class _Client(Receiver):
+    """Sends one frame for each read, apart from the last, which leaves with the reply."""
+
+    _reply: Relayed | Translated
+    _decoder: Decoder | Tee
+    _finish: Finish
+
+    def __init__(self, call: Call, exchange: Exchange) -> None:
+        super().__init__(call)
+        self._new_reply = exchange.reply
+        self._sent = False
+
+    def decoder(self, route: Route) -> Decoder | Tee:
+        self._reply = self._new_reply()
+        decoder = CODECS[route.wire].decoder(route)
+        self._decoder = Tee(decoder, self._reply) if isinstance(self._reply, Relayed) else decoder
+        return self._decoder
+
+    def committed(self) -> bool:
+        return self._sent
+
+    async def receive(self, events: list[Event]) -> None:
+        if isinstance(self._reply, Translated):
+            self._reply.take(events)
+        if not self._decoder.done:
+            if frame := self._reply.drain():
+                self._sent = True
+                await self.call.send(frame)
+        elif events and isinstance(events[-1], Finish):
+            self._finish = events[-1]
+
+    async def close(self, result: Result) -> bytes:
+        if result.failure is None and self._finish.reason == "error":
+            # No client's wire has such a stop reason, and "stop" would pass it off as an answer.
+            reason = f"The model broke off its answer ({(self._finish.raw or '')[:64]}). Try again."
+            result.failure = Failure(kind=FailureKind.PROTOCOL, status=result.status, reason=reason)
+        if result.failure is None:
+            return self._reply.close(self._finish, result.usage)
+        if self._sent and not self.call.aborted and (frame := self._reply.drain()):
+            await self.call.send(frame)
+        return b""
+
+
+def _compacted(result: Result, origin: str) -> bytes:
+    if result.failure:
+        return b""
+    try:
+        response = msgspec.json.decode(result.body, type=Json)
+        if counts := response.get("usage"):
+            result.usage = from_responses(counts)
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        result.failure = failures.malformed("a compaction is not a Responses object")
+        return b""
+    tag_output(response, origin)
+    return msgspec.json.encode(response)
+
+
+def _failed(
+    request: ClientRequest, upstream: Upstream, result: Result, failure: Failure, committed: bool
+) -> tuple[Forwarded, bytes]:
+    # Only the body of an HTTP error has been redacted.
+    original = upstream.route.wire == request.wire and (result.status or 0) >= 400
+    refusal = errors.of_provider(request.wire, failure, result.body if original else None)
+    # Output that the client never saw does not stand in the way of a fallback.
+    output = committed or (result.cancelled and result.produced_output)
+    reply = result.outcome(
+        Forwarded, status=refusal.status, headers=refusal.headers, produced_output=output
+    )
+    return reply, refusal.body
