@@ -137,7 +137,9 @@ async def test_names_stay_text_and_pages_miss_nobody(admin, database):
 
 async def test_a_name_is_taken_once_however_it_is_spelt_and_freed_by_removal(admin, database):
     spellings = ["Zoë", "ZOË", "Zoe\u0308", " zoë "]
-    added = await asyncio.gather(*(admin.post("/admin/members", json={"name": n}) for n in spellings))
+    added = await asyncio.gather(
+        *(admin.post("/admin/members", json={"name": n}) for n in spellings)
+    )
     assert sorted(answer.status_code for answer in added) == [201, 409, 409, 409]
     old = (await admin.delete("/admin/members/zoë")).json()
     assert (await admin.get(f"/admin/members/{old['id']}")).status_code == 404

@@ -1,0 +1,98 @@
+"""`zuno team` and `zuno usage`, as the real command."""
+
+import asyncio
+import csv
+import io
+
+from tests.team.rows import at, row
+from zuno_bus import Bus
+from zuno_bus.addresses import Identity
+from zuno_host.solo import solo
+from zuno_proto import team
+from zuno_proto.base import now_ms
+from zuno_proto.usage import UsageRows
+
+FORMULA = '=HYPERLINK("x");+1'
+
+
+def record(home, *rows):
+    async def append():
+        async with solo(home.env) as owner:
+            routing = Bus(owner.link, Identity("routing"))
+            await routing.append(team.USAGE, UsageRows(rows=list(rows)))
+
+    asyncio.run(append())
+
+
+def test_an_admin_adds_limits_and_revokes_a_member(home):
+    home.zuno("team", "add", "Ana María", "--daily-usd", "2.5", "--models", "p/*, fast")
+    issued = home.zuno("team", "token", "ana maría", "--expires", "2d", "--label", "laptop")
+    [secret] = issued.stdout.splitlines()
+    assert "zuno connect" in issued.stderr and secret not in issued.stderr
+    [token] = home.json("team", "tokens")
+    assert (token["member"], token["label"], token["hint"]) == ("Ana María", "laptop", secret[-4:])
+    assert round((token["expires_ms"] - now_ms()) / 86_400_000) == 2
+
+    limits = home.json("team", "limit", "Ana María", "--rpm", "unlimited")["limits"]
+    assert (limits["daily_usd"], limits["models"]) == (2.5, ["p/*", "fast"])
+    assert limits["requests_per_minute"] is None
+    assert (
+        "$0.00 of $90.00 monthly"
+        in home.zuno("team", "limit", "--team", "--monthly-usd", 90).stdout
+    )
+    assert "$0.00 of $2.50 daily" in home.zuno("team", "list").stdout
+
+    assert secret not in home.zuno("team", "revoke", secret, ok=False).stderr
+    assert token["id"] in home.zuno("team", "revoke", "Ana María").stderr
+    actions = [entry["action"] for entry in home.json("team", "audit", "-n", 3)]
+    assert actions == ["token.revoke", "budget.update", "member.update"]
+
+
+def test_mistakes_get_a_message_that_names_the_cause(home):
+    for args, cause in [
+        (("team", "add", "a\x1b[2Jb"), "name: It must be one line of text"),
+        (("team", "limit", "owner", "--daily-usd", "lots"), "daily-usd"),
+        (("team", "limit", "--team", "--rpm", "5"), "only budgets"),
+        (("team", "token", "nobody"), "no member 'nobody'"),
+        (("usage", "--since", "last week"), "Give a date"),
+        (("usage", "--by", "colour"), "'member' or 'model'"),
+    ]:
+        failed = home.zuno(*args, ok=False)
+        assert cause in failed.stderr and failed.stdout == ""
+
+
+def test_usage_is_the_same_as_a_table_json_and_csv_that_no_spreadsheet_runs(home):
+    member = home.json("team", "add", FORMULA)["id"]
+    record(
+        home,
+        row(member, at("2026-03-01T00:00"), input=1200, cost_nanos=1_250_000_000),
+        row(member, at("2026-03-31T23:59"), model="@p/\x1b[2J", output=7, cost_nanos=None),
+        row(member, at("2026-04-01T00:00"), input=5),
+    )
+    march = ("usage", "--since", "2026-03-01", "--until", "2026-03-31")
+
+    table = home.zuno(*march)
+    assert table.stdout.splitlines()[-1].split() == [
+        "Total",
+        "2",
+        "0",
+        "1,200",
+        "0",
+        "0",
+        "7",
+        "0",
+        "$1.25",
+    ]
+    assert "unknown" in table.stdout and "\x1b" not in table.stdout and "no price" in table.stderr
+
+    report = home.json(*march)
+    assert [(g["day"], g["member"], g["cost_usd"]) for g in report["data"]] == [
+        ("2026-03-01", FORMULA, 1.25),
+        ("2026-03-31", FORMULA, None),
+    ]
+    for extra in ((), ("--requests",)):
+        lines = list(csv.DictReader(io.StringIO(home.zuno(*march, *extra, "--csv").stdout)))
+        assert sorted((line["member"], line["model"][:4], line["cost_usd"]) for line in lines) == [
+            ("'" + FORMULA, "'@p/", ""),
+            ("'" + FORMULA, "p/m", "1.25"),
+        ]
