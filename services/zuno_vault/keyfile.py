@@ -7,6 +7,8 @@ and older backups of the database still open.
 import base64
 import os
 import re
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from zuno_bus import files
@@ -53,13 +55,9 @@ class KeySource:
     def successor(self, current: str) -> bytes:
         """A fresh key, on disk before it is used; or the one that an operator has added."""
         if not self._inline:
-            key, path = new_key(), self._path.resolve()
-            try:
-                files.save(path, self._text().rstrip() + "\n" + _line(key))
-                _sync_folder(path)
-            except OSError:
-                pass
-            else:
+            key = new_key()
+            with suppress(OSError):
+                _replace(self._path.resolve(), self._text().rstrip() + "\n" + _line(key))
                 return key
         newest, key = self.keys().popitem()
         if newest == current:
@@ -107,6 +105,18 @@ def _parse(text: str, source: str) -> list[bytes]:
 
 def _line(key: bytes) -> str:
     return f"{base64.b64encode(key).decode()}  # {key_id(key)}\n"
+
+
+def _replace(path: Path, text: str) -> None:
+    """Under the database's lock. The draft has one name, so kills leave no trail of keys."""
+    draft = path.with_name(f"{path.name}.new")
+    draft.unlink(missing_ok=True)
+    with open(draft, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    _sync_folder(path)
 
 
 def _sync_folder(path: Path) -> None:
