@@ -63,14 +63,14 @@ def generation(prompt: Prompt, route: Route, turns: list[Message], tools: Toolse
 def _thinking(prompt: Prompt, route: Route, release: tuple[int, int]) -> tuple[Json | None, Json]:
     level = controls.effort(prompt, route)
     output_config = controls.vendor_fields(route, "effort")
-    output_config |= controls.vendor_field(route, "output_config") or {}
+    output_config |= controls.vendor_object(route, "output_config")
     if declared := controls.declared_reasoning(prompt, route, "thinking"):
         thinking = {to_snake(key): value for key, value in declared.items()}
     elif level is None:
         return None, output_config
     elif level == "off":
         return {"type": "disabled"}, {k: v for k, v in output_config.items() if k != "effort"}
-    elif (configured := controls.vendor_field(route, "thinking") or {}).get("type") == "adaptive":
+    elif (configured := controls.vendor_object(route, "thinking")).get("type") == "adaptive":
         thinking = configured
         output_config.pop("effort", None)
     elif release >= _ADAPTIVE_ONLY:

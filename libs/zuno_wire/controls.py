@@ -8,6 +8,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from zuno_proto.conversation import Json, Prompt
+from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routes import Route
 
 DEFAULT_MAX_TOKENS = 32_000
@@ -75,17 +76,26 @@ def vendor_field(route: Route, name: str) -> Any:
     return extra[name] if name in extra else extra.get(to_camel(name))
 
 
+def vendor_object(route: Route, name: str) -> Json:
+    value = vendor_field(route, name)
+    if value is None or isinstance(value, dict):
+        return value or {}
+    raise ZunoError(
+        Code.MISCONFIGURED,
+        f"The option `{to_camel(name)}` of {route.name} must be an object. Fix it in zuno.json.",
+    )
+
+
 def vendor_fields(route: Route, *names: str) -> Json:
     if not route.options.model_extra:
         return {}
     return present({name: vendor_field(route, name) for name in names})
 
 
-def declared_reasoning(prompt: Prompt, route: Route, name: str) -> Json | None:
+def declared_reasoning(prompt: Prompt, route: Route, name: str) -> Json:
     """The vendor's reasoning field from config, unless the request chose a level of its own."""
-    value = vendor_field(route, name)
     overridden = prompt.effort and route.capabilities.reasoning and not route.variant
-    return value if isinstance(value, dict) and not overridden else None
+    return {} if overridden else vendor_object(route, name)
 
 
 def foreground(prompt: Prompt) -> bool:

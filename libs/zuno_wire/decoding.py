@@ -232,6 +232,8 @@ class Decoder(ABC):
     def _announce(self, draft: Draft) -> None:
         if self._parts >= MAX_PARTS:
             raise Malformed(f"the answer has more than {MAX_PARTS} parts")
+        if self._current is not None and self._current is not draft:
+            self._end(self._current)  # a call whose name came late
         part = draft.part
         empty: Output
         if isinstance(part, Text):
@@ -256,7 +258,7 @@ class Decoder(ABC):
     def _string(self, value: Any) -> str:
         if type(value) is not str:
             raise Malformed("a field that must be text is not")
-        self._spend(len(value))
+        self._spend(len(value) + _PIECE_COST)
         return value
 
     def _keep(self, value: T) -> T:
@@ -272,6 +274,8 @@ class Decoder(ABC):
     # Usage and the end
 
     def _meter(self, usage: Usage) -> None:
+        if type(usage.raw) is not dict:
+            raise Malformed("usage is not an object")
         if self._usage is None or usage.raw != self._usage.raw:
             check_depth(usage.raw)
             self._usage = usage

@@ -3,6 +3,7 @@
 import base64
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
@@ -32,7 +33,7 @@ class Parser:
             del pending[:wanted]
             self._buffer.add_data(piece)
             try:
-                message = next(self._buffer, None)
+                message: Any = next(self._buffer, None)
             except self._damage:
                 raise Malformed("an EventStream message is damaged") from None
             if message is not None:

@@ -14,6 +14,7 @@ import msgspec
 
 from zuno_proto.conversation import Json
 from zuno_proto.errors import Failure, FailureKind
+from zuno_wire.limits import check_depth
 
 _CODES = {
     FailureKind.RATE_LIMIT: """rate_limit_error rate_limit_exceeded ratelimitreached
@@ -66,6 +67,7 @@ def http_failure(status: int, headers: Mapping[str, str], body: bytes, now: floa
     """Header names are lower case, and `now` is in epoch seconds. Nothing is redacted or cut."""
     try:
         document = msgspec.json.decode(body)
+        check_depth(document)
     except (ValueError, RecursionError):
         document = body.decode(errors="replace").strip()
     failure = _failure(document, status, headers.get("x-amzn-errortype", "").partition(":")[0])
@@ -156,7 +158,7 @@ def _inner_status(error: Json) -> int | None:
 def _message(error: Json, outer: Json) -> str:
     found = next(
         filter(None, (error.get(key) for key in ("message", "Message", "error", "detail"))),
-        outer.get("message") or "",
+        outer.get("message") or (outer if outer.keys() - {"message"} else ""),
     )
     message = found if isinstance(found, str) else msgspec.json.encode(found).decode()
     # OpenRouter's own message says only that the provider behind it failed.

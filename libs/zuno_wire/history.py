@@ -21,13 +21,15 @@ INTERRUPTED = "The tool call was interrupted and has no result."
 NO_OUTPUT = "(no output)"
 CONTINUE = "Continue."
 
+_INTERRUPTED = Text(INTERRUPTED)
+
 
 @dataclass(frozen=True, slots=True)
 class IdRule:
     """Which call ids an endpoint takes."""
 
     valid: Callable[[str], object]
-    unique: bool = False  # across the whole request
+    unique: bool = False  # in the whole request, and not only in a message
     prefix: str = "call_"
     length: int = 24
 
@@ -53,13 +55,12 @@ def paired(
     ids: IdRule,
     *,
     declared: Container[str] | None = None,
-    spare_sealed: bool = True,
     call_order: bool = True,
 ) -> list[Message]:
     """Follow each message of calls with one message that holds just a result for each of them.
 
     A result that answers no call becomes text. So does a call, with its result, to a tool outside
-    `declared`, unless `spare_sealed` and the message carries a seal.
+    `declared`, unless its message carries a seal, which covers the call.
     """
     repaired: list[Message] = []
     # Calls with no result yet, by their id in the history: the call, and its place in `results`.
@@ -85,24 +86,23 @@ def paired(
                 repaired.append(Message(message.role, parts))
             continue
         results = []
+        sealed = declared is not None and _is_sealed(message)
         for part in message.parts:
             if type(part) is ToolCall:
-                if (
-                    declared is not None
-                    and part.name not in declared
-                    and not (spare_sealed and _is_sealed(message))
-                ):
+                if declared is not None and part.name not in declared and not sealed:
                     waiting.pop(part.id, None)
                     parts.append(_call_as_text(part))
                     continue
                 calls = waiting.setdefault(part.id, [])
                 if calls and calls[0][1] is not results:
                     calls.clear()  # an earlier message used this id, and was never answered
-                if not ids.valid(part.id) or (ids.unique and part.id in taken):
+                # A sealed message came from this endpoint, and so did its ids.
+                valid = ids.valid(part.id) or (part.id and _is_sealed(message))
+                if calls or not valid or (ids.unique and part.id in taken):
                     part = replace(part, id=ids.substitute(f"{part.id} {len(taken)}", taken))
                 taken.add(part.id)
                 calls.append((part, results, len(results)))
-                results.append(ToolResult(part.id, _INTERRUPTED, True))
+                results.append(ToolResult(part.id, [_INTERRUPTED], True))
             parts.append(part)
         repaired.append(Message("assistant", parts, boundary=message.boundary))
         if results:
@@ -113,9 +113,6 @@ def paired(
             if len(results) > 1:
                 results.sort(key=lambda result: arrival.get(id(result), len(arrival)))
     return repaired
-
-
-_INTERRUPTED: list[Text | File] = [Text(INTERRUPTED)]
 
 
 def declared_tools(prompt: Prompt, route: Route, names: set[str]) -> set[str] | None:
@@ -160,16 +157,23 @@ def split_system(prompt: Prompt) -> tuple[list[str], list[Message]]:
 
 
 def alternating(
-    messages: list[Message], prompt: Prompt, *, unsigned: bool = False
+    messages: list[Message],
+    prompt: Prompt,
+    *,
+    unsigned: bool = False,
+    trailing_reasoning: bool = False,
 ) -> list[Message]:
     """Strict turns of user and assistant, from a user's on, with nothing blank in them.
 
-    Reasoning without a seal is left out unless `unsigned`. `prompt.developer` is not added, but
-    the last turn is a user's, possibly empty, whenever there is some to add.
+    Reasoning is left out if it has no seal, unless `unsigned`, and if it ends its message, unless
+    `trailing_reasoning`. `prompt.developer` is not added, but the last turn is a user's, possibly
+    empty, whenever there is some to add.
     """
     turns: list[Message] = []
     for message in messages:
         parts = [part for part in message.parts if _has_substance(part, unsigned)]
+        while parts and type(parts[-1]) is Reasoning and not trailing_reasoning:
+            parts.pop()
         if not parts:
             continue
         if message.role != "assistant":

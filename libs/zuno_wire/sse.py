@@ -9,7 +9,8 @@ from zuno_wire.limits import MAX_EVENT_BYTES, Malformed
 # error that the provider wrote bare, or damage that would silently lose part of the answer.
 STRAY = "(stray)"
 
-_HARMLESS_FIELD = re.compile(rb":|(?:id|retry)(?::|$)|[\w-]+:(?! ?\{)")
+_USUAL = re.compile(rb"(?:event: ([\w.]+)\n)?data: (?=\{)")
+_HARMLESS_FIELD = re.compile(rb":|[\w-]+:[^{]*$|(?:data|event|id|retry)$")
 _LINE_SEPARATORS = (
     (b"\xe2\x80\xa8", b"\\u2028"),
     (b"\xe2\x80\xa9", b"\\u2029"),
@@ -66,8 +67,10 @@ def _too_large() -> Malformed:
 
 
 def _parse(block: bytes) -> Frame | None:
-    if block.startswith(b"data: {") and b"\n" not in block:
-        return Frame(block[6:])
+    if usual := _USUAL.match(block):
+        start = usual.end()
+        if block.find(b"\n", start) < 0:
+            return Frame(block[start:], usual[1].decode() if usual[1] else "")
     event = ""
     data: list[bytes] = []
     stray: list[bytes] = []

@@ -116,10 +116,11 @@ class ChatDecoder(Decoder):
             found = self._by_index.get(index)
             if found and call_id and not arguments:
                 found = None
-        if found is None or (name and not call_id and _is_whole(found[0])):
+        if found is None or (name and arguments and not call_id and _is_whole(found[0])):
             call_id = call_id or self._call_id(chunk.get("id"), name, arguments)
             call = ToolCall(call_id, name or "", "")
-            found = self._by_id[index, call_id] = self._open(call), call
+            found = self._open(call), call
+            self._by_id[index, call_id] = self._by_id[None, call_id] = found
         self._by_index[index] = self._by_index[None] = found
         draft, call = found
         call.name = call.name or name or ""
@@ -131,7 +132,9 @@ class ChatDecoder(Decoder):
 
 
 def _differ(known: Json | None, labels: Json) -> bool:
-    return bool(known) and any(known and known.get(k) != labels.get(k) for k in ("type", "index"))
+    if not known:
+        return False
+    return any(known.get(key) != labels.get(key) for key in ("type", "index"))
 
 
 def _is_whole(draft: Draft) -> bool:

@@ -107,23 +107,33 @@ def _tools(tools: Toolset) -> Json:
     }
 
 
+def _ids(route: Route) -> history.IdRule:
+    if _MISTRAL.search(route.wire_model) and not _is_openrouter(route):
+        return _MISTRAL_IDS
+    # These transports may lead to OpenAI.
+    return (
+        _OPENAI_IDS
+        if _is_openai(route) or route.transport != "openai-compatible"
+        else history.ANY_ID
+    )
+
+
 def _messages(prompt: Prompt, route: Route, tools: Toolset) -> list[Json]:
     system, rest = history.split_system(prompt)
     # Many open models' templates refuse a system message anywhere but first.
     developer = "user" if route.transport == "openai-compatible" else "system"
     declared = history.declared_tools(prompt, route, tools.names)
-    ids = _OPENAI_IDS if _is_openai(route) else history.ANY_ID
-    if _MISTRAL.search(route.wire_model) and not _is_openrouter(route):
-        ids = _MISTRAL_IDS
 
     messages: list[Json] = [{"role": "system", "content": "\n\n".join(system)}] if system else []
-    for message in history.paired(rest, ids, declared=declared):
+    for message in history.paired(rest, _ids(route), declared=declared):
         if message.role != "assistant":
             _add_input(messages, message, "user" if message.role == "user" else developer, route)
         elif assistant := _assistant(message, route):
             messages.append(assistant)
     if context := history.developer_context(prompt):
         messages.append({"role": developer, "content": "\n\n".join(context)})
+    elif prompt.purpose != "client" and (not messages or messages[-1]["role"] == "assistant"):
+        messages.append({"role": "user", "content": history.CONTINUE})  # else it is a prefill
     return messages
 
 

@@ -35,13 +35,12 @@ _NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
-    tools = toolset(prompt, route)
-    if tools.mode == "none":  # Converse has no such choice
-        tools = Toolset([], [], set())
+    tools = _toolset(prompt, route)
     texts, rest = history.split_system(prompt)
-    # Tool blocks are refused in a request without `toolConfig`.
-    declared = history.declared_tools(prompt, route, tools.names) if tools else set()
-    rest = history.paired(rest, history.PLAIN_ID, declared=declared, spare_sealed=bool(tools))
+    declared = history.declared_tools(prompt, route, tools.names)
+    if not tools:
+        declared, rest = set(), [_without_seals_on_calls(message) for message in rest]
+    rest = history.paired(rest, history.PLAIN_ID, declared=declared)
     turns = history.alternating(rest, prompt, unsigned=bool(route.capabilities.interleaved))
     wanted = prompt.output_format
     if wanted and wanted.json_schema is None:
@@ -61,7 +60,7 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
 
     inference, additional = _generation(prompt, route, turns, tools)
     additional = controls.merged(
-        additional, controls.vendor_field(route, "additional_model_request_fields") or {}
+        additional, controls.vendor_object(route, "additional_model_request_fields")
     )
     body = {
         "system": system or None,
@@ -76,6 +75,22 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
         "performanceConfig": controls.vendor_field(route, "performance_config"),
     }
     return controls.finished(body, prompt, route)
+
+
+def calls_become_text(prompt: Prompt, route: Route) -> bool:
+    """Converse refuses tool blocks without `toolConfig`. A seal over such a call cannot go back."""
+    return not _toolset(prompt, route)
+
+
+def _toolset(prompt: Prompt, route: Route) -> Toolset:
+    tools = toolset(prompt, route)
+    return Toolset([], [], set()) if tools.mode == "none" else tools  # Converse has no such choice
+
+
+def _without_seals_on_calls(message: Message) -> Message:
+    if not any(isinstance(part, ToolCall) for part in message.parts):
+        return message
+    return Message(message.role, [part for part in message.parts if type(part) is not Reasoning])
 
 
 def _is_claude(route: Route) -> bool:

@@ -26,6 +26,7 @@ _UNSIGNED = base64.b64encode(b"context_engineering_is_the_way_to_go").decode()
 _UNSIGNED_ON_VERTEX = base64.b64encode(b"skip_thought_signature_validator").decode()
 
 _BEFORE_3 = re.compile(r"gemini-[12]\b")
+_ALWAYS_THINKS = re.compile(r"gemini-[\d.]+-pro")
 _LEVELS = {"xhigh": "high", "max": "high"}
 _BUDGETS = {"minimal": 512, "low": 1024, "medium": 4096, "high": 16_000}
 _MAX_BUDGET = 24_576
@@ -36,7 +37,8 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
     tools = toolset(prompt, route)
     system, rest = history.split_system(prompt)
     declared = history.declared_tools(prompt, route, tools.names)
-    turns = history.alternating(history.paired(rest, history.ANY_ID, declared=declared), prompt)
+    rest = history.paired(rest, history.ANY_ID, declared=declared)
+    turns = history.alternating(rest, prompt, trailing_reasoning=True)
     turns[-1].parts += map(Text, history.developer_context(prompt))
 
     contents: list[Json] = []
@@ -61,7 +63,7 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
 
 def _generation(prompt: Prompt, route: Route) -> Json:
     sampling = controls.sampling(prompt, route)
-    config = {
+    config: Json = {
         "maxOutputTokens": controls.max_tokens(prompt, route),
         "temperature": sampling.temperature,
         "topP": sampling.top_p,
@@ -74,7 +76,7 @@ def _generation(prompt: Prompt, route: Route) -> Json:
     if wanted := prompt.output_format:
         config["responseMimeType"] = "application/json"
         config["responseJsonSchema"] = wanted.json_schema and _schema(wanted.json_schema)
-    return present(config) | (controls.vendor_field(route, "generation_config") or {})
+    return present(config) | controls.vendor_object(route, "generation_config")
 
 
 def _thinking(prompt: Prompt, route: Route) -> Json | None:
@@ -83,9 +85,13 @@ def _thinking(prompt: Prompt, route: Route) -> Json | None:
     level = controls.effort(prompt, route)
     if level is None:
         return None
+    budgeted = _BEFORE_3.search(route.wire_model)  # these refuse a level
     if level == "off":
-        return {"includeThoughts": False, "thinkingBudget": 0}
-    if _BEFORE_3.search(route.wire_model):  # these refuse a level
+        if not _ALWAYS_THINKS.search(route.wire_model):
+            return {"includeThoughts": False, "thinkingBudget": 0}
+        least = {"thinkingBudget": 128} if budgeted else {"thinkingLevel": "low"}
+        return {"includeThoughts": False, **least}
+    if budgeted:
         return {"includeThoughts": True, "thinkingBudget": _BUDGETS.get(level, _MAX_BUDGET)}
     return {"includeThoughts": True, "thinkingLevel": _LEVELS.get(level, level)}
 

@@ -41,28 +41,32 @@ class MessagesDecoder(Decoder):
             case "content_block_delta":
                 self._delta(self._blocks[event["index"]][0], event["delta"])
             case "content_block_start":
-                self._start(event["index"], event["content_block"])
+                block = event["content_block"]
+                self._blocks[self._keep(event["index"])] = self._start(block), block
             case "content_block_stop":
-                if block := self._blocks.pop(event["index"], None):
-                    self._stop_block(*block)
+                if event["index"] in self._blocks:
+                    self._stop_block(*self._blocks.pop(event["index"]))
             case "message_start":
                 if self._parts:
                     raise Malformed("a second message began inside the first")
-                self._count(event["message"].get("usage"))
+                # A turn that code execution resumes can come whole in this one event.
+                message = event["message"]
+                for block in message.get("content") or ():
+                    self._stop_block(self._start(block), block)
+                self._note(message, message.get("usage"))
             case "message_delta":
-                self._count(event.get("usage"))
-                if stop := (event.get("delta") or {}).get("stop_reason"):
-                    self._stop = self._string(stop)
+                self._note(event.get("delta") or {}, event.get("usage"))
             case "message_stop":
                 self._finish()
 
-    def _count(self, counts: Json | None) -> None:
-        """The counts are running totals, and an event may carry only those that changed."""
-        if counts:
+    def _note(self, message: Json, counts: Json | None) -> None:
+        if stop := message.get("stop_reason"):
+            self._stop = self._string(stop)
+        if counts:  # running totals, of which an event may carry only those that changed
             self._counts = self._counts | {k: v for k, v in counts.items() if v is not None}
             self._meter(usage.from_messages(self._keep(self._counts)))
 
-    def _start(self, index: int, block: Json) -> None:
+    def _start(self, block: Json) -> Draft:
         self._keep(block)
         match block["type"]:
             case "text":
@@ -82,13 +86,13 @@ class MessagesDecoder(Decoder):
                 draft = self._open(ToolCall(block["id"], block["name"], "", extra=extra))
             case _:
                 draft = self._open(Native(block))
-        self._blocks[index] = draft, block
+        return draft
 
     def _delta(self, draft: Draft, delta: Json) -> None:
         part, kind = draft.part, delta["type"]
         if isinstance(part, Native):
             if kind == "input_json_delta":
-                draft.pieces.append(self._keep(self._string(delta["partial_json"])))
+                draft.pieces.append(self._string(delta["partial_json"]))
             else:  # such as a compaction's summary, which comes whole
                 part.item.update(self._keep({k: v for k, v in delta.items() if k != "type"}))
         elif key := _TEXT_FIELDS.get(kind):

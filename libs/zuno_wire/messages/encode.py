@@ -31,9 +31,8 @@ def envelope(route: Route) -> Json:
 def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
     tools = toolset(prompt, route)
     texts, rest = history.split_system(prompt)
-    # Tool blocks in a request that declares no tool at all are refused on the clouds.
-    declared = history.declared_tools(prompt, route, tools.names) if tools else set()
-    rest = history.paired(rest, history.PLAIN_ID, declared=declared, spare_sealed=bool(tools))
+    declared = history.declared_tools(prompt, route, tools.names)
+    rest = history.paired(rest, history.PLAIN_ID, declared=declared)
     turns = history.alternating(rest, prompt, unsigned=bool(route.capabilities.interleaved))
     generation = claude.generation(prompt, route, turns, tools)
     if wanted := prompt.output_format:

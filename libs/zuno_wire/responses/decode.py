@@ -99,6 +99,10 @@ class ResponsesDecoder(Decoder):
         for event, name in waiting:
             self._handle(event, name)
 
+    def _stop_waiting(self) -> None:
+        while self._waiting:
+            self._release()
+
     def _add(self, event: Json, added: Json) -> _Item:
         kind = self._string(added["type"])
         self._spend(1024)
@@ -220,14 +224,11 @@ class ResponsesDecoder(Decoder):
             position = seen[whole["type"]]
             seen[whole["type"]] += 1
             if position >= len(items):
-                self._release()
+                self._stop_waiting()
             self._complete(
                 items[position] if position < len(items) else self._add({}, whole), whole
             )
-        self._release()
-        if self._waiting:
-            self._fail(failures.malformed("reasoning items overlap and never end"))
-            return
+        self._stop_waiting()
         reason = (response.get("incomplete_details") or {}).get("reason")
         self._stop = self._string(reason or ("completed" if status == "done" else status))
         self._finish()

@@ -87,7 +87,7 @@ def _reasoning(prompt: Prompt, route: Route) -> Json:
         "effort": controls.openai_effort(prompt, route),
         "summary": summary or route.options.reasoning_summary,
     }
-    return present(chosen) | (controls.declared_reasoning(prompt, route, "reasoning") or {})
+    return present(chosen) | controls.declared_reasoning(prompt, route, "reasoning")
 
 
 def _text(prompt: Prompt, route: Route) -> Json:
