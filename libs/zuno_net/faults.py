@@ -28,6 +28,8 @@ FOREIGN = (
 
 # SOCKS5's general failure, unreachable network or host, refusal and expiry; SOCKS4's rejection.
 PASSING_SOCKS_REPLIES = frozenset({0x01, 0x03, 0x04, 0x05, 0x06, 0x5B})
+# A damaged or closing connection, rather than a peer that will not agree.
+PASSING_TLS_FAULTS = ("BAD_RECORD_MAC", "CLOSE_NOTIFY", "UNEXPECTED_EOF", "INTERNAL_ERROR")
 
 
 class NetworkError(Exception):
@@ -50,16 +52,24 @@ def _cause(error: BaseException) -> tuple[str, bool]:
             return _cause(error.certificate_error)
         case aiohttp.ClientConnectorError():
             return _cause(error.os_error)
+        case aiohttp.ClientOSError(__cause__=ssl.SSLError() as inner):
+            return _cause(inner)
         case ssl.SSLCertVerificationError():
             advice = "For a private authority, set SSL_CERT_FILE"
             return f"its certificate was refused ({error.verify_message}). {advice}", True
         case ssl.SSLEOFError() | ssl.SSLZeroReturnError():
-            return "it was closed during the TLS handshake", False
+            return "its TLS session was closed", False
         case ssl.SSLError():
-            return f"TLS could not be agreed ({error.reason})", True
+            passing = any(word in str(error) for word in PASSING_TLS_FAULTS)
+            return f"TLS broke down ({getattr(error, 'reason', None)})", not passing
         case aiohttp.ClientHttpProxyError(status=status):
             passing = status in (408, 429) or (status >= 500 and status != 501)
             return f"the proxy answered CONNECT with status {status}", not passing
+        case aiohttp_socks.ProxyError(error_code=None):
+            # The library gives a refused login no code, like a proxy that merely hung up.
+            if str(error).startswith(("Username and password", "No acceptable authentication")):
+                return "the proxy refused the user name and password", True
+            return "the proxy hung up, or does not speak SOCKS", False
         case aiohttp_socks.ProxyError(error_code=code):
             return f"the proxy said no ({error})", code not in PASSING_SOCKS_REPLIES
         case aiohttp_socks.ProxyConnectionError():

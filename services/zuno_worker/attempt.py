@@ -126,7 +126,10 @@ class Attempt:
     async def _read_error(self, response: ClientResponse) -> None:
         body = await self._read_whole(response, MAX_ERROR_BYTES)
         headers = {name.lower(): value for name, value in response.headers.items()}
-        self._result.failure = http_failure(response.status, headers, body, time.time())
+        failure = self._result.failure = http_failure(response.status, headers, body, time.time())
+        if self._cut:
+            failure.phase = self._cut.phase
+            failure.reason = f"Status {response.status}, and no whole body. {self._cut.reason}"
         self._result.body = self._upstream.redactor.body(body)
 
     async def _read_whole(self, response: ClientResponse, limit: int) -> bytes:
@@ -150,7 +153,7 @@ class Attempt:
             return b""
         self._watchdog.busy()
         if response.content.total_bytes > limit:
-            reason = f"The provider's answer is larger than the limit of {limit >> 20} MB."
+            reason = f"The provider's answer is larger than the limit of {limit / 2**20:g} MB."
             self._cut = Failure(kind=FailureKind.PROTOCOL, reason=reason)
             return b""
         return chunk

@@ -25,7 +25,7 @@ from zuno_worker.endpoints import Endpoint
 
 RENEW_SECONDS = 120
 # A proxy may change or drop any other header, which would spoil the signature.
-SIGNED_HEADERS = ("content-type", "host")
+SIGNED_HEADERS = ("content-type", "host", "x-amz-")
 WEB_IDENTITY = {
     "web_identity_token_file": "AWS_WEB_IDENTITY_TOKEN_FILE",
     "role_arn": "AWS_ROLE_ARN",
@@ -153,7 +153,7 @@ class Aws:
 
 
 def _sign(auth: SigV4Auth, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
-    stable = {name: headers[name] for name in SIGNED_HEADERS if name in headers}
+    stable = {name: headers[name] for name in headers if name.startswith(SIGNED_HEADERS)}
     request = AWSRequest("POST", url, stable, body)
     auth.add_auth(request)
     return {name.lower(): value for name, value in request.headers.items()}

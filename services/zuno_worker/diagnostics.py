@@ -24,7 +24,7 @@ KEY_SHAPES = (
     r"(?<=[Bb]earer )[\w.~+/=-]{16,}",
     r"(?<=[?&]key=)[\w.%-]+",
 )
-UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
+UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 
 
 class Redactor:
@@ -40,7 +40,7 @@ class Redactor:
     def failure(self, failure: Failure, advice: str = "") -> Failure:
         """`advice` is ours, and follows the reason however long that is."""
         advice = f" {_cut(advice, REASON_BYTES // 2)}" if advice else ""
-        reason = self.line(failure.reason, REASON_BYTES - len(advice.encode()))
+        reason = self.bounded(failure.reason, REASON_BYTES - len(advice.encode()))
         if advice and not reason.endswith((".", "!", "?", "…")):
             advice = f".{advice}"
             reason = _cut(reason, REASON_BYTES - len(advice.encode()))
@@ -53,7 +53,10 @@ class Redactor:
             }
         )
 
-    def line(self, text: str, size: int = REASON_BYTES) -> str:
+    def line(self, text: str, size: int) -> str:
+        return " ".join(self.bounded(text, size).split())
+
+    def bounded(self, text: str, size: int) -> str:
         # Cut last: half a secret would no longer be recognised.
         return _cut(UNPRINTABLE.sub(" ", self.text(text)).strip(), size)
 

@@ -119,7 +119,7 @@ def test_a_failure_is_bounded_printable_and_holds_no_part_of_a_secret(text, offs
     for value, size in [(quiet.reason, 3072), (quiet.code, 192), (quiet.request_id, 256)]:
         assert 0 < len(value.encode()) <= size
         assert "CAN" not in value
-        assert not any(c < " " or "\x7f" <= c <= "\x9f" for c in value)
+        assert not any(c < " " or "\x7f" <= c <= "\x9f" for c in set(value) - {"\n", "\t"})
 
 
 @pytest.mark.parametrize("echo", [SECRET, json.dumps(SECRET), quote(SECRET, safe="")])
