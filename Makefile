@@ -2,7 +2,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint format install lock bench chaos clients compose-test clean
+.PHONY: demo test lint format reference install lock bench chaos clients compose-test clean
 
 demo: install  ## Start the services in a scratch folder and hold a short conversation
 	@scripts/need nats-server
@@ -36,6 +36,9 @@ clients: install  ## Drive the real Codex and opencode through Zuno (Linux)
 
 compose-test: install  ## Run docker-compose.yml from a clone to a teammate's answer
 	$(BIN)/pytest -q tests/host/compose_walkthrough.py
+
+reference: install  ## Write the generated parts of the docs
+	$(BIN)/python -m tests.project.reference
 
 lock: install  ## Pin the dependencies again; ARGS=--upgrade moves them forward
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header $(ARGS) \

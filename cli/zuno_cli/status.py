@@ -41,7 +41,7 @@ async def status(as_json: bool) -> None:
                 facts |= {"member": me.name, "admin": me.admin}
                 if me.admin:
                     health = await zuno.bus.call(team.SERVICES_HEALTH, Empty())
-                    ready = [each.service for each in health.replicas if each.ready]
+                    ready = [each.service for each in health.data if each.ready]
                     replicas = {service: ready.count(service) for service in SERVICES}
             except ZunoError as error:
                 facts["error"] = error.message

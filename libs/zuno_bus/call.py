@@ -35,7 +35,9 @@ class Outlet:
         while len(data) - start > limit:
             await self._emit(Say(Kind.MORE, self._service, data[start : start + limit]))
             start += limit
-        await self._emit(Say(kind, self._service, data[start:], 0, head_size, relayed))
+        await self._emit(
+            Say(kind, self._service, data[start:], 0, head_size, relayed, start // limit)
+        )
 
     async def signal(self, kind: Kind, data: bytes) -> None:
         """Send outside the numbered stream, whatever the reader has yet to read."""

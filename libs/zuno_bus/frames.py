@@ -43,6 +43,7 @@ class Say(msgspec.Struct, array_like=True):
     offset: int = 0  # the cost of all that came before: numbers the frames, and measures credit
     head_size: int = 0
     relay_offset: int = 0
+    chunks: int = 0  # how many came before it; any earlier ones were cut off by a cancellation
 
 
 class Progress(msgspec.Struct, array_like=True, tag=0):

@@ -181,10 +181,8 @@ class Stream(Generic[Reply]):
         if say.kind is Kind.MORE:
             self._chunks.append(say.data)
             return None
-        data = say.data
-        if self._chunks:
-            data = b"".join([*self._chunks, data])
-            self._chunks.clear()
+        data = b"".join([*self._chunks[-say.chunks :], say.data]) if say.chunks else say.data
+        self._chunks.clear()
         if say.kind is Kind.FRAME:
             return data
         self._ended = True

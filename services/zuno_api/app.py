@@ -1,7 +1,11 @@
 """The HTTP routes, put together."""
 
+import asyncio
+import warnings
+
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
@@ -27,6 +31,8 @@ ROUTERS = (operations, sessions, catalog, usage, team, credentials, configuratio
 
 
 def routes() -> FastAPI:
+    # FastAPI silences this about its own fields, but our schemas are built after it has stopped.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     refusal = {"model": errors.ErrorBody, "description": "The cause, and what to do next."}
     app = FastAPI(
         title="Zuno",
@@ -44,9 +50,10 @@ def routes() -> FastAPI:
     return app
 
 
-def create(bus: Bus, settings: Settings) -> ASGIApp:
+def create(bus: Bus, settings: Settings, closing: asyncio.Event) -> ASGIApp:
     app = routes()
     app.state.bus = bus
     app.state.settings = settings
+    app.state.closing = closing  # ends the streams that would otherwise never end
     tokens = Tokens(bus)
     return Front(bus, tokens, app, v1.create(bus, tokens))

@@ -26,9 +26,9 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
-    tls = settings.tls
+    tls, closing = settings.tls, asyncio.Event()
     config = uvicorn.Config(
-        app.create(bus, settings),
+        app.create(bus, settings, closing),
         interface="asgi3",
         http="httptools",
         ws="none",
@@ -49,6 +49,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     try:
         yield
     finally:
+        closing.set()
         server.should_exit = True
         await serving
 

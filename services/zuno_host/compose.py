@@ -65,6 +65,7 @@ def initialise(volumes: Path, postgres_data: Path, options: Options) -> str:
     nats_config = kept.bus.server_config(f"0.0.0.0:{BUS_PORT}", HOME, tls)
     files.save(volumes / "nats/nats.conf", nats_config + "http: 127.0.0.1:8222\n")
     _write_for_postgres(volumes / "postgres", kept.passwords)
+    Paths.of({"HOME": str(volumes / "config")}).config.mkdir(parents=True, exist_ok=True)
     address = exposure.bus_address("nats", BUS_PORT)
     for service in SERVICES:
         password = kept.passwords.get(service)

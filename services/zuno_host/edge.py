@@ -6,9 +6,9 @@ look-up, and a connection tries them in turn. TLS passes through unread.
 
 import asyncio
 import socket
-import sys
 
 from zuno_host.process import run_until_signalled
+from zuno_proto.settings import HTTP_PORT
 
 BACKLOG = 4096
 
@@ -36,14 +36,14 @@ class _Half(asyncio.Protocol):
             self.other.close()
 
 
-async def relay(port: int, host: str, host_port: int) -> None:
+async def relay(listen: tuple[str, int], replicas: tuple[str, int]) -> None:
     loop = asyncio.get_running_loop()
-    listener = socket.create_server(("0.0.0.0", port), backlog=BACKLOG)
+    listener = socket.create_server(listen, backlog=BACKLOG)
     listener.setblocking(False)
 
     async def join(accepted: socket.socket) -> None:
         try:
-            upstream, far = await loop.create_connection(_Half, host, host_port)
+            upstream, far = await loop.create_connection(_Half, *replicas)
         except OSError:
             accepted.close()
             return
@@ -58,4 +58,4 @@ async def relay(port: int, host: str, host_port: int) -> None:
 
 
 if __name__ == "__main__":
-    run_until_signalled(relay(int(sys.argv[1]), sys.argv[2], int(sys.argv[3])))
+    run_until_signalled(relay(("0.0.0.0", HTTP_PORT), ("api", HTTP_PORT)))

@@ -212,7 +212,7 @@ async def test_a_stopped_handler_has_the_last_word(join):
     async def persist(call, note):
         await call.send(b"partial")
         try:
-            await asyncio.Future()
+            await call.send(bytes(8 * 2**20))  # cut off between two chunks
         except asyncio.CancelledError:
             return Note(text="kept")
 

@@ -1,0 +1,171 @@
+# A team's Zuno. docs/deployment.md explains the variables, which belong in a .env file here.
+name: zuno
+
+# Every container gets these, so that compose recreates them all when one changes.
+x-exposure: &exposure
+  ZUNO_BIND: ${ZUNO_BIND:-127.0.0.1}
+  ZUNO_PUBLIC_HOST: ${ZUNO_PUBLIC_HOST:-}
+  ZUNO_PORT: ${ZUNO_PORT:-8747}
+  ZUNO_BUS_PORT: ${ZUNO_BUS_PORT:-8748}
+  ZUNO_TLS_CERT: ${ZUNO_TLS_CERT:+/tls/cert.pem}
+  ZUNO_TLS_KEY: ${ZUNO_TLS_KEY:+/tls/key.pem}
+
+x-confined: &confined
+  restart: unless-stopped
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging: {driver: json-file, options: {max-size: 20m, max-file: "5"}}
+
+x-zuno: &zuno
+  <<: *confined
+  image: ${ZUNO_IMAGE:-zuno:local}
+  pull_policy: never
+
+x-service: &service
+  <<: *zuno
+  entrypoint: [zuno, service, --health-file, /tmp/healthy]
+  environment:
+    <<: *exposure
+    ZUNO_SERVICE_FILE: /home/zuno/service.json
+    ZUNO_LOG_LEVEL:
+    ZUNO_DISABLE_MODELS_FETCH:
+    ZUNO_MODELS_URL:
+    HTTP_PROXY:
+    HTTPS_PROXY:
+    ALL_PROXY:
+    NO_PROXY:
+  stop_grace_period: 45s
+  healthcheck:
+    test: find /tmp/healthy -newermt '-15 seconds' | grep -q .
+    interval: 5s
+    start_period: 60s
+  depends_on:
+    nats: {condition: service_healthy}
+    postgres: {condition: service_healthy}
+
+services:
+  init:
+    <<: *zuno
+    build:
+      context: .
+      args:
+        PYTHON_IMAGE: ${ZUNO_PYTHON_IMAGE:-python:3.13-slim}
+    restart: "no"
+    network_mode: none
+    command: [zuno, init, /volumes, /postgres-data]
+    environment: *exposure
+    volumes:
+      - init:/volumes/init
+      - nats:/volumes/nats
+      - postgres:/volumes/postgres
+      - config:/volumes/config
+      - vault:/volumes/vault
+      - auth:/volumes/auth
+      - routing:/volumes/routing
+      - worker:/volumes/worker
+      - sessions:/volumes/sessions
+      - team:/volumes/team
+      - api:/volumes/api
+      - postgres-data:/postgres-data:ro
+      - ${ZUNO_TLS_CERT:-/dev/null}:/tls/cert.pem:ro
+      - ${ZUNO_TLS_KEY:-/dev/null}:/tls/key.pem:ro
+
+  nats:
+    <<: *confined
+    image: ${ZUNO_NATS_IMAGE:-nats:2-alpine}
+    user: "10001"
+    command: [nats-server, --config, /home/zuno/nats.conf]
+    environment: *exposure
+    ports: ["${ZUNO_BIND:-127.0.0.1}:${ZUNO_BUS_PORT:-8748}:8748"]
+    volumes: [nats:/home/zuno]
+    healthcheck:
+      test: wget -q -O /dev/null http://127.0.0.1:8222/healthz
+      interval: 3s
+      start_period: 30s
+    depends_on:
+      init: {condition: service_completed_successfully}
+
+  postgres:
+    image: ${ZUNO_POSTGRES_IMAGE:-postgres:17-alpine}
+    restart: unless-stopped
+    environment:
+      POSTGRES_DB: zuno
+      POSTGRES_PASSWORD_FILE: /docker-entrypoint-initdb.d/password
+    volumes:
+      - postgres:/docker-entrypoint-initdb.d:ro
+      - postgres-data:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, since the server that creates the roles listens only on a socket.
+      test: pg_isready -q -h 127.0.0.1 -U postgres -d zuno
+      interval: 3s
+      start_period: 60s
+    depends_on:
+      init: {condition: service_completed_successfully}
+
+  config:
+    <<: *service
+    command: [config]
+    volumes: [config:/home/zuno]
+
+  vault:
+    <<: *service
+    command: [vault]
+    volumes: [vault:/home/zuno]
+
+  auth:
+    <<: *service
+    command: [auth]
+    env_file: [{path: providers.env, required: false}]
+    volumes: [auth:/home/zuno]
+
+  routing:
+    <<: *service
+    command: [routing]
+    volumes: [routing:/home/zuno]
+
+  worker:
+    <<: *service
+    command: [worker]
+    volumes: [worker:/home/zuno]
+
+  sessions:
+    <<: *service
+    command: [sessions]
+    volumes: [sessions:/home/zuno]
+
+  team:
+    <<: *service
+    command: [team]
+    volumes: [team:/home/zuno]
+
+  api:
+    <<: *service
+    command: [api]
+    volumes: [api:/home/zuno]
+
+  # Holds the published port, so that api can have replicas.
+  edge:
+    <<: *zuno
+    command: [python, -m, zuno_host.edge]
+    ports: ["${ZUNO_BIND:-127.0.0.1}:${ZUNO_PORT:-8747}:8747"]
+    healthcheck:
+      test: grep -q ':222B 00000000:0000 0A' /proc/net/tcp  # listening on 8747
+      interval: 5s
+    depends_on:
+      api: {condition: service_healthy}
+
+volumes:
+  init:
+  nats:
+  postgres:
+  postgres-data:
+  config:
+  vault:
+  auth:
+  routing:
+  worker:
+  sessions:
+  team:
+  api:

@@ -1,0 +1,127 @@
+"""`zuno serve` and the commands around it, as real processes."""
+
+import signal
+import socket
+import subprocess
+
+import httpx
+import psutil
+import pytest
+
+from tests.harness import free_port, wait_for
+from tests.harness.waiting import listening
+from zuno_host import nats_server
+from zuno_proto.subjects import SERVICES
+
+
+def get(url, token=None):
+    headers = {"x-api-key": token} if token else {}
+    return httpx.get(url, headers=headers, trust_env=False, timeout=30)
+
+
+def all_gone(processes):
+    return not psutil.wait_procs(list(processes), timeout=60)[1]
+
+
+def test_one_process_serves_this_machines_commands_and_leaves_nothing(home, provider, served):
+    home.use(provider)
+    home.zuno("run", "solo first")
+    server = served()
+    assert server.url in server.log
+    assert home.json("status")["replicas"] == dict.fromkeys(SERVICES, 1)
+    assert "already running" in home.zuno("serve", "--port", 0, "--bus-port", 0, ok=False).stderr
+    # The server's key counts, not this shell's.
+    assert (
+        home.zuno("run", "-c", "then served", env={"P_KEY": "wrong"}).stdout
+        == "echo: then served\n"
+    )
+    assert "solo first" in provider.requests[-1].raw.decode()
+
+    token = home.zuno("team", "token", "owner").stdout.strip()
+    assert get(f"{server.url}/health").text == "ok"
+    assert get(f"{server.url}/metrics").status_code == 401
+    metrics = get(f"{server.url}/metrics", token).text
+    assert all(f'zuno_replicas{{service="{name}"}} 1.0' in metrics for name in SERVICES)
+    assert 'endpoint="generate",le="+Inf",outcome="ok"' in metrics
+
+    children = server.children()
+    server.process.send_signal(signal.SIGINT)
+    assert server.process.wait(60) == 0
+    assert all_gone(children.values())
+    assert home.json("status")["mode"] == "solo"
+    assert token not in server.log and "then served" not in server.log
+
+
+def test_split_on_postgres_restarts_what_dies_and_remembers_its_store(
+    home, provider, postgres, served
+):
+    home.use(provider)
+    server = served("--split", "--database", postgres)
+    assert set(server.children()) == {"nats", *SERVICES}
+    assert "zuno:zuno" not in server.log
+    home.zuno("run", "remember me")
+
+    for name in ("sessions", "nats"):
+        victim = server.children()[name]
+        victim.kill()
+        assert all_gone([victim])
+        wait_for(lambda: get(f"{server.url}/ready").status_code == 200, 60)
+    assert home.zuno("run", "-c", "again").stdout == "echo: again\n"
+
+    children = server.children()
+    assert server.stop() == 0
+    assert all_gone(children.values())
+    assert "Postgres" in home.json("status")["store"]
+    home.zuno("run", "-c", "solo now")
+    assert "remember me" in provider.requests[-1].raw.decode()
+    assert not home.paths.store.exists()
+
+
+def test_a_killed_server_takes_its_children_and_commands_go_solo(home, served):
+    server = served()
+    children = server.children()
+    server.process.kill()
+    server.process.wait()
+    wait_for(lambda: not listening(server.bus_port))
+    assert children
+    assert home.json("status")["mode"] == "solo"
+
+
+def test_a_taken_port_is_explained(home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        failed = home.zuno("serve", "--port", port, ok=False)
+    assert f"127.0.0.1:{port}" in failed.stderr and "Choose another --port" in failed.stderr
+
+
+def test_a_missing_nats_server_names_its_installer(monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda *args, **options: None)
+    with pytest.raises(Exception, match="install nats-server"):
+        nats_server.find()
+
+
+def test_an_open_nats_is_refused_and_the_printed_config_works(home, served, tmp_path):
+    port = free_port()
+    url = f"nats://127.0.0.1:{port}"
+
+    def nats(*args):
+        process = subprocess.Popen([nats_server.find(), *args], stderr=subprocess.DEVNULL)
+        wait_for(lambda: listening(port))
+        return process
+
+    with nats("-a", "127.0.0.1", "-p", str(port)) as open_server:
+        try:
+            refusal = home.zuno("serve", "--port", 0, "--nats", url, ok=False).stderr
+        finally:
+            open_server.kill()
+    assert "lets in a stranger" in refusal
+    config = tmp_path / "nats.conf"
+    config.write_text(refusal.partition("\n\n")[2].replace("/var/lib/nats", str(tmp_path)))
+    with nats("-c", config) as guarded:
+        try:
+            server = served("--nats", url)
+            assert get(f"{server.url}/ready").json()["ready"]
+            server.stop()
+        finally:
+            guarded.kill()
+    assert "in the clear" in home.zuno("serve", "--nats", "nats://nats.test", ok=False).stderr
