@@ -86,7 +86,7 @@ def paired(
                 repaired.append(Message(message.role, parts))
             continue
         results = []
-        sealed = declared is not None and _is_sealed(message)
+        sealed = _is_sealed(message)
         for part in message.parts:
             if type(part) is ToolCall:
                 if declared is not None and part.name not in declared and not sealed:
@@ -97,7 +97,7 @@ def paired(
                 if calls and calls[0][1] is not results:
                     calls.clear()  # an earlier message used this id, and was never answered
                 # A sealed message came from this endpoint, and so did its ids.
-                valid = ids.valid(part.id) or (part.id and _is_sealed(message))
+                valid = ids.valid(part.id) or (part.id and sealed)
                 if calls or not valid or (ids.unique and part.id in taken):
                     part = replace(part, id=ids.substitute(f"{part.id} {len(taken)}", taken))
                 taken.add(part.id)
@@ -123,7 +123,7 @@ def declared_tools(prompt: Prompt, route: Route, names: set[str]) -> set[str] | 
 
 
 def _is_sealed(message: Message) -> bool:
-    return any(not isinstance(part, File | ToolResult) and part.seal for part in message.parts)
+    return any(getattr(part, "seal", None) for part in message.parts)
 
 
 def _call_as_text(call: ToolCall) -> Text:

@@ -65,6 +65,13 @@ def test_chat_needs_one_of_its_two_endings():
     assert kind_of(decode(CHAT, sse("[DONE]"))) is FailureKind.STREAM
 
 
+@pytest.mark.parametrize(
+    "last", [{"x_groq": {"error": "over_capacity"}}, chunk("insufficient_system_resource")]
+)
+def test_an_answer_that_the_vendor_broke_off_is_not_taken_as_whole(last):
+    assert kind_of(decode(CHAT, sse(chunk(content="a"), last, "[DONE]"))) is FailureKind.TRANSIENT
+
+
 def test_done_does_not_complete_an_answer_on_another_wire():
     events = decode(RESPONSES, sse(delta("output_text", 0, "half"), "[DONE]"))
     assert kind_of(events) is FailureKind.STREAM

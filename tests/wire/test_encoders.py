@@ -408,8 +408,9 @@ def test_ids_are_mapped_without_collision_and_stay_the_same_as_history_grows():
     )
 
 
-def test_mistral_gets_its_nine_character_ids():
-    messages = encode(route("chat", "mistral-large"), *EXCHANGE, tools=LS)["messages"]
+def test_mistral_gets_its_nine_character_ids_and_no_user_message_straight_after_a_result():
+    messages = encode(route("chat", "mistral-large"), *EXCHANGE, user("q"), tools=LS)["messages"]
+    assert [message["role"] for message in messages[2:]] == ["tool", "assistant", "user"]
     assert len(messages[2]["tool_call_id"]) == 9
     assert messages[1]["tool_calls"][0]["id"] == messages[2]["tool_call_id"]
 

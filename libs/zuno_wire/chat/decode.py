@@ -34,8 +34,12 @@ class ChatDecoder(Decoder):
         self._by_id: dict[tuple[int | None, str], tuple[Draft, ToolCall]] = {}
 
     def _handle(self, event: Json, name: str) -> None:
-        if counts := event.get("usage") or ("x_groq" in event and event["x_groq"].get("usage")):
+        groq = event.get("x_groq")
+        if counts := event.get("usage") or (groq and groq.get("usage")):
             self._meter(usage.from_chat(counts))
+        if groq and groq.get("error"):  # why Groq stopped early
+            self._fail(failures.stream_failure({"message": groq["error"], "code": 503}))
+            return
         if self._upstream is None and type(provider := event.get("provider")) is str:
             self._upstream = provider
         for choice in event.get("choices") or ():

@@ -34,7 +34,8 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
         "model": route.wire_model,
         "messages": _messages(prompt, route, tools),
         "stream": True,
-        "stream_options": {"include_usage": True},
+        # Mistral reports usage unasked, and refuses fields that it does not know.
+        "stream_options": None if route.provider == "mistral" else {"include_usage": True},
         "max_completion_tokens" if renamed else "max_tokens": controls.max_tokens(prompt, route),
         "temperature": sampling.temperature,
         "top_p": sampling.top_p,
@@ -61,6 +62,10 @@ def _is_openai(route: Route) -> bool:
 
 def _is_openrouter(route: Route) -> bool:
     return "openrouter" in (route.transport, route.provider)
+
+
+def _is_mistral(route: Route) -> bool:
+    return bool(_MISTRAL.search(route.wire_model)) and not _is_openrouter(route)
 
 
 def _reasoning(prompt: Prompt, route: Route) -> Json:
@@ -108,7 +113,7 @@ def _tools(tools: Toolset) -> Json:
 
 
 def _ids(route: Route) -> history.IdRule:
-    if _MISTRAL.search(route.wire_model) and not _is_openrouter(route):
+    if _is_mistral(route):
         return _MISTRAL_IDS
     # These transports may lead to OpenAI.
     return (
@@ -134,7 +139,17 @@ def _messages(prompt: Prompt, route: Route, tools: Toolset) -> list[Json]:
         messages.append({"role": developer, "content": "\n\n".join(context)})
     elif prompt.purpose != "client" and (not messages or messages[-1]["role"] == "assistant"):
         messages.append({"role": "user", "content": history.CONTINUE})  # else it is a prefill
-    return messages
+    return _results_acknowledged(messages) if _is_mistral(route) else messages
+
+
+def _results_acknowledged(messages: list[Json]) -> list[Json]:
+    """Mistral refuses a user's message straight after a tool's."""
+    spaced: list[Json] = []
+    for message in messages:
+        if message["role"] == "user" and spaced and spaced[-1]["role"] == "tool":
+            spaced.append({"role": "assistant", "content": "Noted."})
+        spaced.append(message)
+    return spaced
 
 
 def _add_input(messages: list[Json], message: Message, role: str, route: Route) -> None:

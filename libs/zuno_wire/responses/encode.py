@@ -22,14 +22,15 @@ ENCRYPTED = "reasoning.encrypted_content"
 
 _CALL_IDS = history.IdRule(lambda call_id: 0 < len(call_id) <= 64)
 _MIN_OUTPUT_TOKENS = 16
-# An item id points at state that the server did not keep, but these are refused without theirs.
-_NEED_THEIR_ID = (
-    "code_interpreter_call",
-    "file_search_call",
-    "image_generation_call",
-    "mcp_approval_request",
-    "mcp_call",
-    "mcp_list_tools",
+# An item id points at state that the server did not keep. Other hosted calls require theirs.
+_ID_IS_OPTIONAL = (
+    "apply_patch_call",
+    "compaction",
+    "custom_tool_call",
+    "shell_call",
+    "tool_search_call",
+    "tool_search_output",
+    "web_search_call",
 )
 
 
@@ -222,7 +223,7 @@ def _output_items(message: Message) -> list[Json]:
                 items.append(reasoning)
                 sealed = sealed or part.seal is not None
         elif type(part) is Native:
-            keep_id = part.item.get("type") in _NEED_THEIR_ID
+            keep_id = part.item.get("type") not in _ID_IS_OPTIONAL
             native = {key: value for key, value in part.item.items() if keep_id or key != "id"}
             items.append(native | {"encrypted_content": part.seal.value} if part.seal else native)
     while items and items[-1].get("type") == "reasoning":
