@@ -25,8 +25,10 @@ class Report:
         self.notes: list[str] = []
 
     def add(self, name: str, detail: str, *, ok: bool = True) -> None:
-        """Replicas that agree make one line."""
-        if (check := Check(name=name, ok=ok, detail=detail)) not in self.checks:
+        """Replicas that agree make one line, and so do the checks that one fault fails."""
+        check = Check(name=name, ok=ok, detail=detail)
+        known_fault = not ok and any(each.detail == detail for each in self.checks)
+        if check not in self.checks and not known_fault:
             self.checks.append(check)
 
     @contextmanager
@@ -109,7 +111,7 @@ async def _services(zuno: Connection, report: Report) -> None:
 
 async def _start_solo_services(zuno: Connection, report: Report) -> list[Service]:
     """A solo service starts when it is first addressed, even by a call that it then refuses."""
-    started = []
+    started: list[Service] = []
     for service in SERVICES:
         if service == "api":
             continue
@@ -127,4 +129,4 @@ def _how_to_start(zuno: Connection, service: Service) -> str:
     logs = "the output of `zuno serve`"
     if zuno.mode == "team":
         logs = f"`docker compose logs {service}` or {logs} on the server"
-    return f"No replica answered. Read {logs}, and restart it."
+    return f"No {service} replica answered. Read {logs}, and restart it."

@@ -16,7 +16,7 @@ Provider = Annotated[auth.Name, Path(description="A provider's id.")]
 
 
 class NewKey(Model):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
     key: str = Field(
         min_length=1,

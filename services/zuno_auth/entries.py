@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from zuno_proto.auth import MAX_IMPORT_BYTES, MAX_KEY_CHARS, Kind
 from zuno_proto.base import Model
@@ -45,7 +45,7 @@ class UrlToken(_Entry):
 
 
 Entry = ApiKey | OAuth | UrlToken
-_TYPES: dict[str, type[Entry]] = {"api": ApiKey, "oauth": OAuth, "wellknown": UrlToken}
+_ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="type")])
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,10 @@ def kind_of(entry: Entry | None) -> Kind:
     return entry.type if entry else "undecodable"
 
 
-def decode(value: Any) -> Entry | None:
+def decode(text: str) -> Entry | None:
     try:
-        return _TYPES[value["type"]].model_validate_json(json.dumps(value))
-    except (KeyError, TypeError, ValidationError):
+        return _ENTRY.validate_json(text)
+    except ValidationError:
         return None
 
 
@@ -100,8 +100,8 @@ def clean_key(text: str, what: str) -> str:
     return key
 
 
-def parse_file(content: bytes, source: str) -> dict[str, Any]:
-    """The undecoded entries of an auth.json. Errors give a place, and never the text there."""
+def parse_file(content: bytes, source: str) -> dict[str, str]:
+    """Each entry of an auth.json, as JSON. Errors give a place, and never the text there."""
 
     def refuse(why: str) -> ZunoError:
         return ZunoError(Code.INVALID, f"{source} {why}.")
@@ -123,11 +123,11 @@ def parse_file(content: bytes, source: str) -> dict[str, Any]:
         text = pattern.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     try:
         entries = json.loads(text, object_pairs_hook=unique)
+        if not isinstance(entries, dict):
+            raise refuse("must be a JSON object with an entry for each provider")
+        return unique([(name.strip().rstrip("/"), json.dumps(v)) for name, v in entries.items()])
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise refuse(f"is damaged: its JSON breaks at {place}. Repair or restore it") from None
     except (RecursionError, ValueError):
         raise refuse("is damaged: it nests too deeply or holds an endless number") from None
-    if not isinstance(entries, dict):
-        raise refuse("must be a JSON object with an entry for each provider")
-    return unique([(name.strip().rstrip("/"), value) for name, value in entries.items()])

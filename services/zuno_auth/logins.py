@@ -1,8 +1,5 @@
 """Logging in, importing and logging out."""
 
-import json
-from typing import Any
-
 from zuno_auth import entries, methods
 from zuno_auth.changes import Changes, owner_for
 from zuno_auth.entries import ApiKey, Entry, OAuth, UrlToken, clean_key
@@ -18,7 +15,8 @@ from zuno_proto.errors import Code, ZunoError
 from zuno_proto.team import Member
 from zuno_proto.vault import TEAM, Slot
 
-MAX_IMPORTED = 500
+MAX_IMPORTED = 200
+MAX_ENTRY_BYTES = 64 * 1024
 NOT_SHARED = "This is yours alone: teammates will not get it. To share it, repeat with --team."
 NEVER_SHARED = "A ChatGPT login is yours alone: teammates will not get it, and log in themselves."
 
@@ -142,9 +140,9 @@ class Logins:
         return notes
 
     async def _import(
-        self, member: Member, owner: str, name: str, value: Any, taken: set[str], replace: bool
+        self, member: Member, owner: str, name: str, text: str, taken: set[str], replace: bool
     ) -> ImportedEntry:
-        entry = entries.decode(value)
+        entry = entries.decode(text)
         kind = entries.kind_of(entry)
         if not (0 < len(name) <= auth.MAX_NAME_CHARS and name.isprintable()):
             note = "Its name is empty, too long or not printable."
@@ -153,15 +151,17 @@ class Logins:
         def result(note: str | None, *, stored: bool) -> ImportedEntry:
             return ImportedEntry(provider=name, kind=kind, stored=stored, note=note)
 
+        if len(text) > MAX_ENTRY_BYTES:
+            return result(f"It is larger than {MAX_ENTRY_BYTES // 1024} KiB.", stored=False)
         if isinstance(entry, OAuth) and owner == TEAM:
             return result(
                 "A ChatGPT login is never shared. Import it without --team.", stored=False
             )
         if name in taken and entry is None:
             return result("Zuno cannot decode it, so it replaces nothing.", stored=False)
-        slot, secret = Slot(owner=owner, provider=name), json.dumps(value)
+        slot = Slot(owner=owner, provider=name)
         if (name in taken and not replace) or not await self._changes.store(
-            member, "credential.import", kind, slot, secret, replace
+            member, "credential.import", kind, slot, text, replace
         ):
             return result("One is already stored. --replace overwrites it.", stored=False)
         if entry is None:

@@ -1,6 +1,5 @@
 """Gathers what precedence decides on: the config's rules, the vault and ZUNO_AUTH_CONTENT."""
 
-import json
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -70,7 +69,7 @@ class Sources:
 
 
 def _held(record: vault.Record) -> Held:
-    entry = None if record.secret is None else entries.decode(json.loads(record.secret))
+    entry = None if record.secret is None else entries.decode(record.secret)
     if record.slot.owner == vault.TEAM:
         return Held(record.slot.provider, "team", entry, record)
     return Held(record.slot.provider, "personal", entry, record)

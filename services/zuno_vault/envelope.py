@@ -53,7 +53,7 @@ def _encrypt(key: bytes, slot: Slot, plain: bytes) -> bytes:
 
 def _decrypt(key: bytes, slot: Slot, sealed: bytes) -> bytes:
     header = len(FORMAT) + NONCE_BYTES
-    if len(sealed) < header or not sealed.startswith(FORMAT):
+    if len(sealed) < header or sealed[: len(FORMAT)] != FORMAT:
         raise Damaged
     try:
         return AESGCM(key).decrypt(sealed[len(FORMAT) : header], sealed[header:], _binding(slot))

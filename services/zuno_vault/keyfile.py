@@ -67,10 +67,14 @@ class KeySource:
             )
         return key
 
-    def check_private(self) -> None:
-        """A file that an operator mounts has the mode that their platform gave it."""
-        if not (self._inline or self._named) and self._path.stat().st_mode & 0o077:
-            raise _refusal(f"Other users can reach {self.name}. Run `chmod 600` on it.")
+    async def check_private(self) -> str:
+        """For `bus.check`. A file that is mounted has the mode that its platform gave it."""
+        if self._inline or self._named:
+            return "The key is supplied from outside."
+        with suppress(OSError):
+            if self._path.stat().st_mode & 0o077:
+                raise _refusal(f"Other users can reach {self.name}. Run `chmod 600` on it.")
+        return "No other user can read the key."
 
     def _text(self) -> str:
         if self._inline and self._named:

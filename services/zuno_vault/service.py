@@ -45,9 +45,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
             return rotated
 
         async def check_key() -> str:
-            found = await db.read(store.check)
-            source.check_private()
-            return found
+            return await db.read(store.check)
 
         # Without its key the vault still starts, so that it can say what is wrong.
         with suppress(ZunoError):
@@ -60,6 +58,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
         serve_change(vault.SETTLE, store.settle)
         bus.check("database", db.check)
         bus.check("key", check_key)
+        bus.check("privacy", source.check_private, vital=False)
         yield
 
 

@@ -12,7 +12,7 @@ from zuno_vault.envelope import Damaged, Envelope, key_id, seal, unseal
 from zuno_vault.keyfile import KeySource
 from zuno_vault.tables import records, state
 
-MAX_RECORDS_PER_OWNER = 1000
+MAX_RECORDS_PER_OWNER = 200
 NO_LEASE = {"lease": None, "lease_ends_ms": 0}
 
 
@@ -87,20 +87,20 @@ class Store:
 
     def check(self, connection: Connection) -> str:
         """Create the key of an empty vault; else prove that the key is the right one."""
-        current = connection.execute(select(state.c.key_id)).scalar_one()
-        key = self._key(connection, current)
-        return f"{self._source.name}, key {key_id(key)}"
+        return f"{self._source.name}, key {key_id(self._key(connection))}"
 
     def _lock_key(self, connection: Connection) -> bytes:
         """The key to seal with. No rotation can replace it before this transaction ends."""
         current = connection.execute(select(state.c.key_id).with_for_update()).scalar_one()
-        key = self._key(connection, current)
+        key = self._key(connection)
         if key_id(key) != current:
             connection.execute(state.update().values(key_id=key_id(key)))
         return key
 
-    def _key(self, connection: Connection, current: str | None) -> bytes:
+    def _key(self, connection: Connection) -> bytes:
+        """An empty vault has nothing to lose, so it takes whichever key it is given."""
         empty = not _count(connection)
+        current = connection.execute(select(state.c.key_id)).scalar_one()
         if empty:
             self._source.create_if_missing()
         keys = self._source.keys()

@@ -42,8 +42,8 @@ def test_each_broken_part_comes_with_its_fix(home, provider):
     home.zuno("auth", "login", "p", input="k")
     home.paths.vault_key.chmod(0o644)
     found = failures(home, env={"HTTPS_PROXY": "gopher://127.0.0.1:9"})
-    assert found.keys() == {"vault key", "far credential", "far route"}
-    assert "chmod 600" in found["vault key"]
+    assert found.keys() == {"vault privacy", "far credential", "far route"}
+    assert "chmod 600" in found["vault privacy"]
     assert "zuno auth login far" in found["far credential"]
     assert "HTTPS_PROXY" in found["far route"]
 

@@ -89,7 +89,7 @@ async def test_methods_follow_the_routes_that_consume_a_credential(cluster, home
     catalog.write_text(json.dumps({"known": known | {"models": {"m": {"id": "m", "name": "m"}}}}))
     home.env["ZUNO_MODELS_PATH"] = str(catalog)
     kinds = ("openai", "anthropic", "bedrock", "google-vertex", "openai-compatible")
-    blocks = {f"my-{kind}": provider.block(kind) | {"name": kind.title()} for kind in kinds}
+    blocks = {f"my-{kind}": provider.block(kind) | {"name": f"The {kind}"} for kind in kinds}
     home.configure({"provider": blocks | {"nowhere": {"models": {"m": {}}}}})
     await cluster.start(*SERVICES)
     await import_entries(cluster.owner, {"only-stored": {"type": "api", "key": "k"}})
@@ -98,7 +98,7 @@ async def test_methods_follow_the_routes_that_consume_a_credential(cluster, home
         return (await cluster.owner.call(auth.METHODS, auth.ProviderQuery(provider=name))).methods
 
     assert await methods("OpenAI") == ["chatgpt-browser", "chatgpt-device", "api-key"]
-    for name in ("my-openai", "ANTHROPIC", "my-openai-compatible"):
+    for name in ("my-openai", "THE ANTHROPIC", "my-openai-compatible"):
         assert await methods(name) == ["api-key"]
     assert await methods("my-bedrock") == ["bedrock-bearer-token"]
     for name, cause in {
@@ -155,8 +155,10 @@ async def test_entries_that_cannot_be_decoded_survive_and_replace_nothing(cluste
         await import_entries(cluster.owner, {"a": entry}, replace=replace)
         assert (await credential(as_worker, "a")).secret == kept
 
-    odd = await import_entries(cluster.owner, {"a\0b": second, "\ud800": second, "": second})
-    assert [each.stored for each in odd.entries] == [False] * 3
+    odd = await import_entries(
+        cluster.owner, {"a\0b": second, "\ud800": second, "": second, "big": "x" * 70_000}
+    )
+    assert [each.stored for each in odd.entries] == [False] * 4
     assert "damaged" in (await refusal(import_entries(cluster.owner, b'{"a":'))).message
     assert [each.provider for each in await listed(cluster.owner)] == ["a", "z"]
 
@@ -197,5 +199,5 @@ def test_a_damaged_file_is_reported_without_its_text(content, cause):
 def test_comments_commas_and_a_bom_change_nothing(value):
     text = f'\ufeff// "mine\r\n{{ "p" /* , */ : {json.dumps(value, indent=1)}, // }}\r\n}}\r\n'
     parsed = entries.parse_file(text.encode(), "The file")
-    assert parsed == {"p": value}
-    assert entries.decode(value) is None
+    assert parsed == {"p": json.dumps(value)}
+    assert entries.decode(parsed["p"]) is None

@@ -149,7 +149,7 @@ async def test_a_named_key_file_is_never_generated(cluster, home):
     "statement",
     [
         "ciphertext = substr(ciphertext, 1, 20)",
-        "ciphertext = 'text'",
+        "ciphertext = 'text in place of the bytes'",
         "({sealed}) = (SELECT {sealed} FROM records WHERE provider = 'p1')",
         "({sealed}) = (SELECT {sealed} FROM records WHERE owner = '*')",
     ],

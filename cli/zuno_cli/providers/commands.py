@@ -52,6 +52,7 @@ async def login(
     """
     if target and provider:
         raise click.UsageError("Name the provider once: as TARGET or with --provider.")
+    changed: auth.Changed | None
     if target and "://" in target:
         if method:
             raise click.UsageError("A URL login has no --method.")

@@ -58,12 +58,13 @@ def login_url(target: str) -> str:
     """Whoever can alter the answer chooses the command, so it must not travel in the clear."""
     try:
         url = httpx.URL(target)
-    except httpx.InvalidURL:
+        host = url.host
+    except (httpx.InvalidURL, UnicodeError):
         raise _refusal("That is not a valid URL.") from None
     if url.userinfo:
         raise _refusal("A login URL must not hold a user or password.")
-    secure = url.scheme == "https" or (url.scheme == "http" and _is_loopback(url.host))
-    if not (url.host and secure):
+    secure = url.scheme == "https" or (url.scheme == "http" and _is_loopback(host))
+    if not (host and secure):
         raise _refusal("A login URL needs https, or http to a loopback address such as 127.0.0.1.")
     cleaned = str(url.copy_with(query=None, fragment=None)).rstrip("/")
     if len(cleaned) > auth.MAX_NAME_CHARS or (url.port or 0) > 65535:
