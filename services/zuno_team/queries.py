@@ -28,8 +28,11 @@ def handle(name: str) -> str:
 
 
 def find_member(connection: Connection, member: str, *, removed: bool = False) -> Row[Any]:
-    """By id or name. With `removed`, the id of a removed member is found too."""
-    query = select(members).where(or_(members.c.id == member, members.c.handle == handle(member)))
+    """By id or name. With `removed`, a removed member is found too, if nobody has the name now."""
+    named = or_(
+        members.c.id == member, members.c.name == member, members.c.handle == handle(member)
+    )
+    query = select(members).where(named).order_by(PRESENT.desc(), members.c.id.desc())
     row = connection.execute(query if removed else query.where(PRESENT)).first()
     if row is None:
         raise ZunoError(Code.NOT_FOUND, f"There is no member {member!r}. See `zuno team list`.")

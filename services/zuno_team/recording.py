@@ -64,6 +64,7 @@ def _store(connection: Connection, rows: Sequence[UsageRow]) -> None:
 
 
 def _sums(rows: Sequence[UsageRow]) -> dict[str, int]:
+    # Rows turned into columns, so that each sum is one pass in C.
     column = dict(
         zip(vars(rows[0]), zip(*(vars(r).values() for r in rows), strict=True), strict=True)
     )

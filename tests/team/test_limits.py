@@ -44,7 +44,8 @@ async def test_a_hundred_parallel_requests_overspend_by_less_than_one(gate, data
     assert 10**8 <= answered * cost < 10**8 + cost
     [gauge] = (await ana.me())["budgets"]
     assert (gauge["spent"], gauge["reserved"]) == (answered * cost / 10**9, 0)
-    assert all(replica.server.stats.tallies() for replica in gate.cluster.replicas["routing"])
+    for replica in gate.cluster.replicas["routing"]:
+        assert "budget_spent" in {tally.outcome for tally in replica.server.stats.tallies()}
 
 
 async def test_a_sequential_client_is_refused_only_when_the_budget_is_really_spent(gate):
@@ -124,7 +125,7 @@ async def test_a_member_with_only_a_rate_limit_rarely_waits_for_the_team_service
     assert gate.calls(team.RESERVE) == gate.calls(team.SETTLE) == 0
 
 
-async def test_a_model_that_is_not_allowed_is_refused_by_default_and_by_alias_too(gate):
+async def test_a_model_that_is_not_allowed_is_refused_through_an_alias_too(gate):
     ana = await gate.member(models=["q/*"])
     assert [(await ana.ask(m)).status_code for m in ("p/m", "best", "q/m")] == [403, 403, 200]
     assert gate.reached == ["q"]

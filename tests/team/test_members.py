@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -211,7 +210,7 @@ async def test_every_change_is_audited_once_and_the_log_cannot_be_edited(cluster
     assert (update["target"], update["detail"]["daily_usd"]) == ("ana", "3.0")
     assert len(await everything(admin, "/admin/audit", action="token", target="ana")) == 2
 
-    settings = replace(Settings(env=cluster.home.env), database_url=database)
+    settings = Settings(env=cluster.home.env, database_url=database)
     revisions = Path(zuno_team.__file__).parent / "migrations"
     async with open_database(settings, "team", revisions) as db:
         for edit in ("DELETE FROM audit", "UPDATE audit SET actor = 'x'"):

@@ -11,6 +11,7 @@ from tests.members import new_member
 from tests.team.rows import at, row
 from zuno_proto import team
 from zuno_proto.base import now_ms
+from zuno_proto.errors import ZunoError
 from zuno_proto.usage import ReportQuery, RequestQuery, UsageRows
 
 HOUR, DAY = 3_600_000, 86_400_000
@@ -111,11 +112,12 @@ async def test_members_see_only_their_own_usage_and_admins_a_removed_members(clu
         assert (await http.get("/api/me")).json()["spend"]["monthly_tokens"] == own
     for endpoint in (team.REPORT, team.REQUESTS):
         assert [g.input for g in (await bob.bus.call(endpoint, endpoint.request())).data] == [20]
-        with pytest.raises(Exception, match="Only an admin"):
+        with pytest.raises(ZunoError, match="Only an admin"):
             await bob.bus.call(endpoint, endpoint.request(member="ana"))
 
     admin = cluster.http(ana.token)
     await admin.delete("/admin/members/bob")
     report = (await admin.get("/admin/usage", params={"by": ["hour", "member"]})).json()
     assert {group["member"]: group["input"] for group in report["data"]} == {"ana": 1, "bob": 20}
+    assert (await admin.get("/admin/usage?member=bob")).json()["total"]["input"] == 20
     assert (await admin.get("/admin/budget")).json()["spend"]["monthly_tokens"] == 21
