@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from zuno_proto.auth import MAX_IMPORT_BYTES, MAX_KEY_CHARS, Kind
 from zuno_proto.base import Model
@@ -45,7 +45,17 @@ class UrlToken(_Entry):
 
 
 Entry = ApiKey | OAuth | UrlToken
-_ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="type")])
+
+
+def _tidy_type(value: Any) -> Any:
+    if isinstance(value, dict) and isinstance(kind := value.get("type"), str):
+        return value | {"type": kind.strip().lower()}
+    return value
+
+
+_ENTRY: TypeAdapter[Entry] = TypeAdapter(
+    Annotated[Entry, Field(discriminator="type"), BeforeValidator(_tidy_type)]
+)
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,16 @@ def decode(text: str) -> Entry | None:
         return _ENTRY.validate_json(text)
     except ValidationError:
         return None
+
+
+def why_undecodable(text: str) -> str:
+    """Names the field and not its value, which pydantic's own message may quote."""
+    try:
+        _ENTRY.validate_json(text)
+    except ValidationError as error:
+        if len(place := error.errors()[0]["loc"]) > 1:
+            return f"its `{place[1]}` is missing or not valid"
+    return "its `type` is not api, oauth or wellknown"
 
 
 def encode(entry: Entry) -> str:

@@ -158,14 +158,16 @@ class Logins:
                 "A ChatGPT login is never shared. Import it without --team.", stored=False
             )
         if name in taken and entry is None:
-            return result("Zuno cannot decode it, so it replaces nothing.", stored=False)
+            note = f"It replaces nothing, since {entries.why_undecodable(text)}."
+            return result(note, stored=False)
         slot = Slot(owner=owner, provider=name)
         if (name in taken and not replace) or not await self._changes.store(
             member, "credential.import", kind, slot, text, replace
         ):
             return result("One is already stored. --replace overwrites it.", stored=False)
         if entry is None:
-            return result("Zuno cannot decode it. It is kept, and not used.", stored=True)
+            note = f"Zuno cannot decode it: {entries.why_undecodable(text)}. It is kept, unused."
+            return result(note, stored=True)
         if isinstance(entry, OAuth):
             note = "Its refresh token works once: the first program to use it logs the other out."
             return result(note, stored=True)

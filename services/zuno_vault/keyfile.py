@@ -5,6 +5,7 @@ and older backups of the database still open.
 """
 
 import base64
+import errno
 import os
 import re
 from contextlib import suppress
@@ -17,6 +18,7 @@ from zuno_proto.settings import Settings
 from zuno_vault.envelope import key_id, new_key
 
 GENERATE = "`openssl rand -base64 32`"
+READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY)  # the last: a mounted file
 HEADING = "# Zuno's vault keys, the newest last. Back this file up apart from the database.\n"
 
 
@@ -56,8 +58,15 @@ class KeySource:
         """A fresh key, on disk before it is used; or the one that an operator has added."""
         if not self._inline:
             key = new_key()
-            with suppress(OSError):
+            try:
                 _replace(self._path.resolve(), self._text().rstrip() + "\n" + _line(key))
+            except OSError as error:
+                if error.errno not in READ_ONLY:
+                    message = (
+                        f"Cannot write {self.name}: {error.strerror}. The old key stays in use."
+                    )
+                    raise _refusal(message) from None
+            else:
                 return key
         newest, key = self.keys().popitem()
         if newest == current:

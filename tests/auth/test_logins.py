@@ -195,6 +195,23 @@ def test_a_damaged_file_is_reported_without_its_text(content, cause):
     assert "CANARY" not in caught.value.message
 
 
+def test_an_entry_is_read_as_people_type_it_or_its_fault_is_named():
+    assert entries.decode('{"type": " API ", "key": " k ", "note": 1}').key == "k"
+    assert "`expires`" in entries.why_undecodable('{"type":"oauth","access":"a","refresh":"r"}')
+    assert "`type`" in entries.why_undecodable("[" * 900 + "]" * 900)
+
+
+def test_logins_and_a_rotation_reach_a_running_server(home, provider, served):
+    home.configure({"model": "p/m", "provider": {"p": provider.block("openai") | {"env": ["K"]}}})
+    server = served()
+    assert "teammates will not get it" in home.zuno("auth", "login", "p", input="test-key").stderr
+    assert "resealed: 1" in home.zuno("vault", "rotate-key").stdout
+    assert "K in this shell has no effect" in home.zuno("doctor", env={"K": "other-key"}).stderr
+    home.zuno("run", "hi")
+    assert provider.requests[0].key == "test-key"
+    assert "test-key" not in server.log
+
+
 @given(JSON)
 def test_comments_commas_and_a_bom_change_nothing(value):
     text = f'\ufeff// "mine\r\n{{ "p" /* , */ : {json.dumps(value, indent=1)}, // }}\r\n}}\r\n'

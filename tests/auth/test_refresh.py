@@ -1,7 +1,7 @@
 import asyncio
 import json
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -14,7 +14,7 @@ from tests.auth.support import (
     log_in,
     refusal,
 )
-from tests.harness import eventually
+from tests.harness import eventually, wait_for
 from tests.members import new_member
 from zuno_proto import auth, vault
 from zuno_proto.errors import Code
@@ -52,9 +52,16 @@ async def test_fifty_requests_on_two_replicas_cause_one_refresh(
 
 def test_solo_commands_at_once_cause_one_refresh(home, issuer, provider):
     home.zuno("auth", "import", "-", input=json.dumps({"openai": issuer.entry()}))
-    with ThreadPoolExecutor(3) as threads:
-        answers = list(threads.map(lambda n: home.zuno("run", f"hi {n}").stdout, range(3)))
-    assert answers == [f"echo: hi {n}\n" for n in range(3)]
+    issuer.may_answer.clear()
+    with ExitStack() as stack:
+        runs = [stack.enter_context(home.spawn("run", "--json", "hi")) for _ in range(3)]
+        stack.callback(issuer.may_answer.set)
+        for run in runs:
+            assert any("turn_started" in line for line in run.stdout)
+        wait_for(lambda: issuer.refreshes)
+        issuer.may_answer.set()
+        for run in runs:
+            assert "turn_completed" in run.stdout.read()
     assert len(issuer.refreshes) == 1
 
 

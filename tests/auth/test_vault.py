@@ -206,6 +206,20 @@ async def test_a_rotation_leaves_nothing_on_disk_that_the_old_key_opens(cluster,
     assert not [path for path in home.paths.store.iterdir() if old in path.read_bytes()]
 
 
+async def test_a_backup_from_before_a_rotation_still_opens(cluster, home):
+    live, backup = home.paths.store / "vault.sqlite3", home.root / "backup.sqlite3"
+    await cluster.start(*SERVICES)
+    await log_in(cluster.owner, "p0", "backed-up")
+    with closing(sqlite3.connect(live)) as source, closing(sqlite3.connect(backup)) as copy:
+        source.backup(copy)
+    await cluster.owner.call(auth.ROTATE_KEY, Empty())
+    await log_in(cluster.owner, "p0", "later")
+    await cluster.stop("vault")
+    backup.replace(live)
+    await cluster.start("vault")
+    assert await secret(cluster) == "backed-up"
+
+
 async def test_a_key_in_the_environment_rotates_to_the_one_appended(cluster, home):
     async def restart(keys):
         await cluster.stop("vault")
