@@ -21,6 +21,7 @@ FOREIGN = (
     HttpProcessingError,
     OSError,
     EOFError,
+    UnicodeError,
     aiohttp_socks.ProxyError,
     aiohttp_socks.ProxyConnectionError,
     aiohttp_socks.ProxyTimeoutError,
@@ -76,6 +77,8 @@ def _cause(error: BaseException) -> tuple[str, bool]:
             return "the proxy could not be reached", False
         case TimeoutError() | aiohttp_socks.ProxyTimeoutError():
             return "it timed out", False
+        case UnicodeError():
+            return "the host name is not valid", True
         case socket.gaierror():
             return "the host name was not found", False
         case OSError(errno=int(number)):

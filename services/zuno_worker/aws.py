@@ -3,6 +3,8 @@
 Everything but `_sign` can block on a file, a process or the network, so it runs in a thread.
 """
 
+import logging
+import re
 import threading
 from collections.abc import Mapping
 from functools import partial
@@ -23,7 +25,11 @@ from zuno_worker.access import Access
 from zuno_worker.diagnostics import Redactor
 from zuno_worker.endpoints import Endpoint
 
+# Its debug lines hold session tokens, and STS's answers with their keys.
+logging.getLogger("botocore").setLevel(logging.WARNING)
+
 RENEW_SECONDS = 120
+KEY = re.compile(r"[\w+/=.:~-]+", re.ASCII)
 # A proxy may change or drop any other header, which would spoil the signature.
 SIGNED_HEADERS = ("content-type", "host", "x-amz-")
 WEB_IDENTITY = {
@@ -60,6 +66,13 @@ class Aws:
             frozen = found.get_frozen_credentials()
         except (BotoCoreError, ClientError, OSError, ValueError, RuntimeError) as error:
             raise _unusable(error) from None
+        values = (frozen.access_key or "", frozen.secret_key or "", frozen.token or "none")
+        if not all(map(KEY.fullmatch, values)):
+            raise ZunoError(
+                Code.MISCONFIGURED,
+                f"An AWS key for {route.provider} (source: {found.method}) is empty, or holds a "
+                "space, a quote or a line break. Correct it, and put any comment on its own line.",
+            )
         refreshable = found if isinstance(found, chain.RefreshableCredentials) else None
         # A role's keys change at each refresh, and the role does not.
         role = f"{found.method} {profile or self._env.get('AWS_PROFILE', '')}"

@@ -99,7 +99,7 @@ class Google:
                 return known
             info = json.loads(file)
         except (OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "it is not JSON"
+            cause = error.strerror if isinstance(error, OSError) else f"it is not JSON ({error})"
             raise ZunoError(
                 Code.MISCONFIGURED,
                 f"The Google credentials in {path} cannot be read: {cause}. Point "

@@ -26,7 +26,7 @@ from zuno_worker.endpoints import Action
 from zuno_worker.pacing import Pacer
 from zuno_worker.receiver import Receiver, Result
 from zuno_worker.retry import Recovery
-from zuno_worker.upstream import LIFETIME_SECONDS, Upstream
+from zuno_worker.upstream import Upstream
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Sender:
         self._env = env
         self._gate = Gate(pool, env)
         self._pacer = Pacer()
-        self._targets = bus.cache(self._load_target, LIFETIME_SECONDS, config.CHANGED)
+        # One entry holds a target and its credential, so a new key never meets an old endpoint.
         self._upstreams = bus.cache(self._load, Upstream.lifetime, config.CHANGED, auth.CHANGED)
 
     async def prepare(self, member: str, route: RouteKey) -> Upstream:
@@ -51,7 +51,8 @@ class Sender:
 
     async def way(self, query: WayQuery) -> Way:
         """Dials nothing, and looks for no credential."""
-        host = await self._gate.host(await self._targets.get(query.route), chatgpt=query.chatgpt)
+        target = await self._bus.call(config.TARGET, query.route)
+        host = await self._gate.host(target, chatgpt=query.chatgpt)
         proxy = self._pool.destination(host).proxy
         return Way(host=host, proxy=proxy and public_form(proxy))
 
@@ -152,12 +153,9 @@ class Sender:
             return upstream
         return fresh if fresh.origin == upstream.origin else upstream
 
-    async def _load_target(self, route: RouteKey) -> config.Target:
-        return await self._bus.call(config.TARGET, route)
-
     async def _load(self, key: tuple[str, RouteKey]) -> Upstream:
         member, route = key
-        target = await self._targets.get(route)
+        target = await self._bus.call(config.TARGET, route)
         query = auth.CredentialQuery(
             member=member, provider=route.provider, transport=target.route.transport
         )

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import logging
 import sys
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
@@ -72,13 +73,14 @@ def expiry(seconds):
     ],
 )
 async def test_each_attempt_is_signed_over_its_bytes_and_only_stable_headers(
-    rig, provider, way, service
+    rig, provider, caplog, way, service
 ):
+    caplog.set_level(logging.DEBUG)
     rig.env |= ENV_KEYS | {"AWS_SESSION_TOKEN": "CANARY-session"}
     await rig.use(way, apiKey=None, headers={"x-amz-meta-team": "red", "x-trace": "1"})
     provider.script(Fault(503, message="x-amz-security-token:CANARY-session"))
     reply = await rig.ask()
-    assert reply.text == "echo: hi" and "CANARY" not in repr(reply)
+    assert reply.text == "echo: hi" and "CANARY" not in repr(reply) + caplog.text
     signed = ["content-type", "host", "x-amz-date", "x-amz-meta-team", "x-amz-security-token"]
     assert len(provider.requests) == 2
     for request in provider.requests:
@@ -133,10 +135,12 @@ async def test_a_bearer_token_means_that_aws_is_asked_nothing(rig, provider, tok
         ({}, None, "`zuno auth login p`"),
         (ENV_KEYS, "empty", "the AWS profile empty has none"),
         (ENV_KEYS, "absent", "(absent) could not be found"),
+        (ENV_KEYS | {"AWS_SESSION_TOKEN": "t\n"}, None, "holds a space, a quote or a line break"),
+        (ENV_KEYS | {"AWS_ACCESS_KEY_ID": "AKID # mine"}, None, "comment on its own line"),
         ({"AWS_ACCESS_KEY_ID": "AKID"}, None, "AWS_SECRET_ACCESS_KEY"),
     ],
 )
-async def test_missing_aws_credentials_are_explained_and_nothing_is_sent(
+async def test_missing_or_damaged_aws_credentials_are_explained_and_nothing_is_sent(
     rig, provider, env, profile, named
 ):
     aws_file(rig, "config", "[profile empty]\nregion = us-east-2\n")
@@ -223,7 +227,7 @@ def user_login(rig, google):
     path.parent.mkdir(parents=True)
     login = {"type": "authorized_user", "client_id": "c", "client_secret": "CANARY-client"}
     login |= {"refresh_token": "CANARY-refresh", "quota_project_id": "billed"}
-    path.write_text(json.dumps(login | {"token_uri": google.url}))
+    path.write_text(json.dumps(login | {"token_uri": google.url}), encoding="utf-8-sig")
     return path
 
 
