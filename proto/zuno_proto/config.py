@@ -1,11 +1,34 @@
 """The config service: zuno.json, the catalog and model resolution."""
 
-from pydantic import Field
+import json
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
 
 from zuno_proto.base import Empty, Model
 from zuno_proto.conversation import Json
 from zuno_proto.routes import Capabilities, Limit, Prices, Route, RouteKey, Transport, Wire
 from zuno_proto.subjects import Endpoint, Topic
+
+MAX_DEPTH = 32
+
+
+def _writable(document: Json) -> Json:
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH):
+        groups = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for group in groups for item in group if isinstance(item, dict | list)]
+    if level:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+    try:
+        json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
+    except ValueError:
+        raise ValueError("it holds NaN, an infinity or half of a surrogate pair") from None
+    return document
+
+
+# A piece of zuno.json from a caller.
+Document = Annotated[Json, AfterValidator(_writable)]
 
 
 class Resolve(Model):
@@ -62,8 +85,8 @@ class AllCredentialRules(Model):
 
 
 class AddProvider(Model):
-    id: str
-    block: Json = Field(repr=False)
+    id: str = Field(max_length=200)
+    block: Document = Field(repr=False)
     default_model: str | None = None
 
 
@@ -148,7 +171,7 @@ class ConfigView(Model):
 class Edit(Model):
     revision: str = Field(max_length=64)
     provider: str | None = Field(None, max_length=200, description="Else the whole file.")
-    value: Json | None = Field(repr=False, description="Null removes the provider.")
+    value: Document | None = Field(repr=False, description="Null removes the provider.")
     merge: bool = Field(False, description="`value` is a JSON merge patch.")
 
 

@@ -5,6 +5,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from zuno_config import storage
@@ -46,7 +47,7 @@ class CatalogSource:
         return not (self._pinned or self._disabled)
 
     @property
-    def due(self) -> bool:
+    def _due(self) -> bool:
         """A download is running, or would be worth starting."""
         self.current()
         if not self.fetches or time.time() - self._updated < FRESH_SECONDS:
@@ -63,8 +64,23 @@ class CatalogSource:
 
     async def update(self) -> None:
         """Download it if that is due. A failure is kept in `problem`."""
-        if self.due:
+        if self._due:
             await self._join_download()
+
+    def update_in_passing(self) -> None:
+        """For a short command: start a download, and give it up if the command ends first.
+
+        A mark on disk keeps the next commands from paying for the same try.
+        """
+        if self._download or not self._due:
+            return
+        mark = self.path.with_suffix(".tried")
+        with suppress(OSError):
+            if mark.exists() and time.time() - mark.stat().st_mtime < PAUSE_SECONDS:
+                return
+            mark.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            mark.touch()
+            self._download = asyncio.create_task(self._fetch())
 
     async def refresh(self) -> None:
         """Download it now, or raise."""

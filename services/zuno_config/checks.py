@@ -47,7 +47,7 @@ def doubts(provider: Provider) -> Iterator[Fault]:
     if provider.known or provider.self_described:
         for model in models:
             try:
-                model.target()
+                model.refuse_if_unreachable()
             except Fault as fault:
                 yield fault
 

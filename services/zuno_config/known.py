@@ -1,11 +1,17 @@
 """Providers that work with only a key, with or without the catalog."""
 
+import re
 from dataclasses import dataclass
 
+from zuno_proto.conversation import Json
 from zuno_proto.routes import Transport
 
 BEDROCK: tuple[Transport, ...] = ("bedrock", "bedrock-mantle", "bedrock-runtime")
 VERTEX: tuple[Transport, ...] = ("google-vertex", "google-vertex-anthropic")
+
+_REASONS = re.compile(
+    r"\bo[1-9]\b|gpt-[5-9](?!.*chat)|gpt-oss|claude-(3[-.]7|[a-z]+-[4-9])|gemini-(2\.5|[3-9])"
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,16 @@ class Known:
 def cloud_of(transport: Transport) -> str | None:
     """The cloud whose own credential chain can sign for this transport."""
     return "AWS" if transport in BEDROCK else "Google Cloud" if transport in VERTEX else None
+
+
+def guess(provider: str, model: str) -> Json:
+    """What a request cannot do without, for a built-in provider's model that is not listed."""
+    facts: Json = {}
+    if provider in BUILT_IN and _REASONS.search(model):
+        facts["reasoning"] = True
+    if provider in ("deepseek", "moonshotai", "zai"):
+        facts["interleaved"] = {"field": "reasoning_content"}
+    return facts
 
 
 def _compatible(name: str, variable: str, url: str) -> Known:

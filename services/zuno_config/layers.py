@@ -50,7 +50,7 @@ class Config:
     layers: list[Layer]  # weakest first; the first is the global file, even if there is none yet
     document: Json  # merged and substituted, without unused keys
     file: schema.File
-    substituted: set[KeyPath]
+    substituted: set[str]  # the values that {env:} or {file:} had a part in
     warnings: list[str]
 
     def explain(self, fault: Fault) -> str:
@@ -77,7 +77,7 @@ class Loader:
         self._env = env
         self._folder = Paths.of(env).config
         self._seen: dict[Path, Content] = {}
-        self._substituted: set[KeyPath] = set()
+        self._substituted: set[str] = set()
         self._warnings: list[str] = []
 
     def outdated(self) -> bool:
@@ -96,7 +96,7 @@ class Loader:
         used = {key: value for key, value in document.items() if key in schema.File.names()}
         if unused := [key for key in document if key not in used and key != "$schema"]:
             self._warnings.append(f"Zuno does not use these keys: {', '.join(unused)}.")
-        return Config(layers, used, file, self._substituted, self._warnings)
+        return Config(layers, used, file, self._substituted - {""}, self._warnings)
 
     def _layers(self, draft: bytes | None) -> list[Layer]:
         plain, commented = self._folder / "zuno.json", self._folder / "zuno.jsonc"
@@ -139,7 +139,7 @@ class Loader:
             except ZunoError as error:
                 raise _bad(layer.explain(Fault(path, error.message))) from None
             if count:
-                self._substituted.add(path)
+                self._substituted |= {text, text.strip()}
             script, _, function = text.strip().rpartition(":")
             if path[0] == "hooks" and script.endswith(".py"):
                 return f"{self._path(script, layer.folder)}:{function}"
@@ -163,6 +163,7 @@ class Loader:
             text = data.decode("utf-8-sig")
         except UnicodeError:
             raise _bad(f"{source} is not UTF-8 text.") from None
+        self._substituted.add(text.strip())
         return text.strip() if reference[1] == "file" else text
 
 

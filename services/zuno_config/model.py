@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from zuno_config import bedrock, schema, surfaces
 from zuno_config.documents import Fault, KeyPath, merge, suggest
-from zuno_config.known import BEDROCK, cloud_of
+from zuno_config.known import BEDROCK, cloud_of, guess
 from zuno_config.schema import ModelBlock
 from zuno_proto.config import Target
 from zuno_proto.conversation import Effort, Json
@@ -66,7 +66,8 @@ class ModelView:
         listed = provider.catalog.model(provider.catalog_id, self.block.id or id)
         self.listed = listed or ModelBlock.model_construct()
         self.wire_id = self.block.id or self.listed.id or id
-        self.facts = merge(self.listed.declared(), self.block.declared())
+        known = listed.declared() if listed else guess(provider.catalog_id, self.wire_id)
+        self.facts = merge(known, self.block.declared())
         self.options = merge(provider.block.options.declared(), self.block.options.declared())
 
     @cached_property
@@ -184,9 +185,7 @@ class ModelView:
             tools = override
         elif self.wire == "converse":
             tools = tools and bedrock.converse_takes_tools(self.wire_id)
-        # Without the catalog, DeepSeek must still get its reasoning back in a tool loop.
-        unlisted_deepseek = self.provider.catalog_id == "deepseek" and not self.listed.declared()
-        interleaved = facts.get("interleaved", {} if unlisted_deepseek else None)
+        interleaved = facts.get("interleaved")
         inputs = set(facts.get("modalities", {}).get("input", ()))
         return Capabilities(
             reasoning=facts.get("reasoning", False),
@@ -224,11 +223,15 @@ class ModelView:
             prices=Prices.model_validate(cost) if cost else None,
         )
 
-    def target(self, variant: str | None = None) -> Target:
+    def refuse_if_unreachable(self) -> None:
         pinned = self.block.provider.transport is not None
         if refusal := bedrock.refusal(self.wire_id, self.transport, pinned=pinned):
             owner = (*self.path, "provider") if pinned else self.provider.path
             raise Fault((*owner, "transport"), refusal)
+        self.base_url()
+
+    def target(self, variant: str | None = None) -> Target:
+        self.refuse_if_unreachable()
         route = self.route(variant)
         # A digest of its own content: replicas agree on it, and other edits leave it alone.
         content = f"{route.model_dump_json()}{self.address}"

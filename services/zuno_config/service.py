@@ -2,14 +2,19 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from zuno_bus import Bus, Call
+from zuno_config import listing
 from zuno_config.state import State
 from zuno_proto import config
 from zuno_proto.base import Empty
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routes import RouteKey
 from zuno_proto.settings import Settings
+
+if TYPE_CHECKING:
+    from zuno_config.editor import Editor
 
 
 @asynccontextmanager
@@ -25,6 +30,14 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     async def credential_rules(_call: Call, _request: Empty) -> config.AllCredentialRules:
         return (await state.current()).credential_rules
 
+    async def models(call: Call, query: config.ModelsQuery) -> config.Models:
+        return await listing.models(bus, state, call.member, query)
+
+    def editor() -> "Editor":
+        from zuno_config.editor import Editor  # a turn never needs it
+
+        return Editor(bus, state)
+
     async def loaded() -> str:
         await state.current()
         return "A config is in force."
@@ -39,6 +52,11 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     bus.serve(config.RESOLVE, resolve)
     bus.serve(config.TARGET, target)
     bus.serve(config.CREDENTIAL_RULES, credential_rules)
+    bus.serve(config.MODELS, models)
+    bus.serve(config.SHOW, lambda _call, _request: editor().show())
+    bus.serve(config.EDIT, lambda call, edit: editor().edit(call.member.name, edit))
+    bus.serve(config.ADD_PROVIDER, lambda call, new: editor().add_provider(call.member.name, new))
+    bus.serve(config.UNDO, lambda call, undo: editor().undo(call.member.name, undo.revision))
     bus.check("config", check, vital=False)
     bus.check("loaded", loaded)
     if not settings.solo:

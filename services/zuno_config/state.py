@@ -8,7 +8,6 @@ from contextlib import suppress
 from zuno_bus import Bus
 from zuno_config.catalog_source import CatalogSource
 from zuno_config.documents import Fault
-from zuno_config.known import BUILT_IN
 from zuno_config.layers import Config, Loader
 from zuno_config.resolver import Resolver
 from zuno_proto import config
@@ -55,20 +54,21 @@ class State:
         if not resolver.catalog and not all(p.known or p.self_described for p in found):
             await self.source.update()
             return await self.current()
-        if self.solo and any(p.known for p in found) and self.source.due:
-            self._bus.tasks.spawn(self.source.update())  # for the next command's prices
+        if self.solo and any(p.known for p in found):
+            self.source.update_in_passing()  # for the next command's prices and limits
         return resolver
 
     async def plan(self, name: str | None, variant: str | None) -> Plan:
         resolver = await self.current()
         names = resolver.expand(name or resolver.file.model)
-        resolver = await self.knowing(*(n.partition("/")[0] for n in names if "/" in n))
+        wanted = [*names, *resolver.expand(resolver.file.small_model)[:1]]
+        resolver = await self.knowing(*(n.partition("/")[0] for n in wanted if "/" in n))
         try:
             return resolver.plan(name, variant)
         except ZunoError as error:
-            if self.source.problem and not resolver.catalog and error.code is Code.NOT_FOUND:
-                provider = names[0].partition("/")[0]
-                if provider not in BUILT_IN and provider not in resolver.file.provider:
+            if self.source.problem and not resolver.catalog and names and "/" in names[0]:
+                provider = resolver.provider(names[0].partition("/")[0])
+                if not (provider.known or provider.self_described):
                     raise ZunoError(error.code, f"{error.message} {self.source.problem}") from None
             raise
 

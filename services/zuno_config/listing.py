@@ -1,0 +1,153 @@
+"""The providers, models and aliases that one member may use."""
+
+from collections.abc import Mapping
+
+from zuno_bus import Bus
+from zuno_config import masks
+from zuno_config.documents import Fault
+from zuno_config.known import cloud_of
+from zuno_config.model import ModelView
+from zuno_config.provider import Provider
+from zuno_config.resolver import Resolver
+from zuno_config.state import State
+from zuno_proto import auth
+from zuno_proto.config import AliasInfo, ModelApi, ModelInfo, Models, ModelsQuery, ProviderInfo
+from zuno_proto.conversation import Json
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.team import Member
+
+# A cloud's chain cannot be asked cheaply, but these say that someone has set it up.
+_SIGNS_OF_A_CHAIN = {
+    "AWS": ("AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE"),
+    "Google Cloud": ("GOOGLE_VERTEX_PROJECT", "GOOGLE_CLOUD_PROJECT"),
+}
+_PUBLIC_OPTIONS = (
+    *("maxTokens", "temperature", "topP", "topK"),
+    *("reasoningEffort", "reasoningSummary", "reasoningReplay"),
+)
+
+
+async def models(bus: Bus, state: State, member: Member, query: ModelsQuery) -> Models:
+    if query.refresh:
+        if not member.admin:
+            raise ZunoError(Code.FORBIDDEN, "Only an admin may refresh the team's catalog.")
+        await state.source.refresh()
+    resolver = await state.current()
+    notes = []
+    try:
+        held = (await bus.call(auth.HOLDINGS, auth.HoldingsQuery(member=member.id))).providers
+    except ZunoError as error:
+        held = {}
+        notes.append(f"Providers with only a stored key are left out. {error.message}")
+    if state.solo:
+        # A server keeps its catalog fresh by itself.
+        asked = resolver.provider(query.provider) if query.provider else None
+        if not asked or asked.known or not asked.self_described:
+            await state.source.update()
+            resolver = await state.current()
+    listing = Listing(resolver, member, held).of(query.provider)
+    problems = (state.source.problem, state.fault) if member.admin else ()
+    listing.notes += [*notes, *filter(None, problems)]
+    return listing
+
+
+class Listing:
+    def __init__(self, resolver: Resolver, member: Member, held: Mapping[str, str]) -> None:
+        self._resolver = resolver
+        self._member = member
+        self._held = held
+
+    def of(self, only: str | None) -> Models:
+        resolver, allows = self._resolver, self._member.allows
+        if only:
+            providers = [resolver.usable(only)]
+        else:
+            providers = list(filter(self._in_use, map(resolver.provider, resolver.provider_ids())))
+        default = resolver.file.model
+        aliases = {} if only else resolver.file.aliases
+        found = Models(
+            models=[],
+            aliases=[AliasInfo(name=n, models=aliases[n]) for n in sorted(aliases) if allows(n)],
+            providers=[],
+            default=default if default and allows(default) else None,
+        )
+        for provider in providers:
+            self._add(provider, found)
+        return found
+
+    def _in_use(self, provider: Provider) -> bool:
+        signs = _SIGNS_OF_A_CHAIN.get(cloud_of(provider.transport) or "", ())
+        variables = (*provider.variables, *signs)
+        return (
+            provider.configured
+            or provider.id in self._held
+            or any(map(provider.env.get, variables))
+        )
+
+    def _add(self, provider: Provider, found: Models) -> None:
+        prefix, file = f"{provider.id}/", self._resolver.file
+        # Without the catalog, these may be all that anyone has said of a well-known provider.
+        mentioned = [file.model, file.small_model, *(n for ns in file.aliases.values() for n in ns)]
+        extra = {n.removeprefix(prefix) for n in mentioned if n and n.startswith(prefix)}
+        ids = {
+            *provider.models(),
+            *filter(provider.permits, extra if provider.takes_any_model else ()),
+        }
+        allowed = sorted(id for id in ids if self._member.allows(prefix + id))
+        open_ended = provider.takes_any_model and provider.block.whitelist is None
+        if not (allowed or (open_ended and self._member.allows(f"{prefix}*"))):
+            return
+        found.models += [self._describe(provider.model(id)) for id in allowed]
+        found.providers.append(
+            ProviderInfo(
+                id=provider.id,
+                name=provider.name,
+                transport=provider.transport,
+                configured=provider.configured,
+                credential=self._held.get(provider.id),
+                any_model=open_ended,
+                models=allowed,
+            )
+        )
+        if not allowed:
+            found.notes.append(f"{provider.id} lists no models, but takes any {prefix}MODEL.")
+
+    def _describe(self, model: ModelView) -> ModelInfo:
+        route, facts, admin = model.route(), model.facts, self._member.admin
+        substituted = self._resolver.config.substituted
+        try:
+            model.refuse_if_unreachable()
+            problem = None
+        except Fault as fault:
+            problem = str(fault)
+        options = route.options.model_dump(exclude_defaults=True)
+        variants = model.variants() if model.block.variants or facts.get("reasoning") else {}
+        private = {"headers": model.headers(), "options": options, "variants": variants}
+        shown = masks.masked(private, model.path, substituted)
+        if not admin:
+            variants = {name: _public(each) for name, each in shown["variants"].items()}
+            shown = {"headers": {}, "options": _public(shown["options"]), "variants": variants}
+        url = masks.masked_url(model.url, substituted) if admin and model.url else None
+        return ModelInfo(
+            id=model.id,
+            provider=route.provider,
+            name=facts.get("name", model.id),
+            family=facts.get("family"),
+            api=ModelApi(
+                id=route.wire_model, transport=route.transport, surface=route.wire, url=url
+            ),
+            status=facts.get("status", "active"),
+            headers=shown["headers"],
+            options=shown["options"],
+            cost=route.prices,
+            limit=route.limit,
+            capabilities=route.capabilities,
+            release_date=facts.get("release_date"),
+            variants=shown["variants"],
+            problem=problem,
+        )
+
+
+def _public(options: Json) -> Json:
+    """Masking guesses at what is secret in free text, so members see none of it."""
+    return {key: value for key, value in options.items() if key in _PUBLIC_OPTIONS}
