@@ -22,6 +22,8 @@ from zuno_proto.routes import Route
 from zuno_proto.stream import Replay, Withheld
 
 AUXILIARY = ("title", "summary", "compaction")
+# These may sign an answer after its output. The others refuse reasoning that nothing follows.
+SIGN_AFTERWARDS = ("chat", "gemini")
 
 
 def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prompt, Replay]:
@@ -47,7 +49,7 @@ def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prom
     for index, message in enumerate(prompt.messages):
         if message.role != "assistant":
             messages.append(message)
-        elif parts := _sift(message, origin, objection(message), index in ambiguous, report):
+        elif parts := _sift(message, route, origin, objection(message), index in ambiguous, report):
             messages.append(message if parts == message.parts else replace(message, parts=parts))
     return replace(prompt, messages=messages), report
 
@@ -57,11 +59,18 @@ def seal_of(part: Part) -> Seal | None:
 
 
 def _sift(
-    message: Message, origin: str, objection: Withheld | None, ambiguous: bool, report: Replay
+    message: Message,
+    route: Route,
+    origin: str,
+    objection: Withheld | None,
+    ambiguous: bool,
+    report: Replay,
 ) -> list[Part]:
     """The parts of one response that go out: none, if it has no output left."""
     foreign = message.origin != origin
     last_output = _last_output(message, origin)
+    if last_output >= 0 and route.wire in SIGN_AFTERWARDS:
+        last_output = len(message.parts)
     kept: list[Part] = []
     for index, part in enumerate(message.parts):
         why = None
@@ -101,7 +110,7 @@ def _boundaries(messages: list[Message], origin: str) -> tuple[set[int], int]:
         if message.role != "assistant":
             previous = None
         elif _last_output(message, origin) >= 0:
-            if previous is not None and message.boundary:
+            if previous is not None and any(map(str.strip, message.boundary or ())):
                 restored += 1
             elif previous is not None:
                 ambiguous |= {previous, index}

@@ -1,7 +1,74 @@
 """The routing service: turns, and the way in for every model request."""
 
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from zuno_proto.base import Model
+from zuno_proto.conversation import Json
+from zuno_proto.sessions import Admission, BuiltinTool, Title, TurnState
 from zuno_proto.subjects import Endpoint
+from zuno_proto.transcript import Id, Public
 from zuno_proto.worker import ClientRequest, Forwarded
 
+MAX_TEXT = 32 * 2**20  # characters in one text, or in one file's base64
+MAX_TOOLS = 512
+
+LongText = Annotated[str, Field(max_length=MAX_TEXT)]
+Texts = Annotated[list[LongText], Field(max_length=64)]
+
+
+class Attachment(Public):
+    """Always the bytes themselves: a URL would be fetched with the team's credentials."""
+
+    mime: Literal["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"]
+    filename: str | None = Field(None, max_length=1024)
+    data: LongText = Field(description="Base64.")
+
+
+class ToolDeclaration(Public):
+    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    description: LongText = ""
+    parameters: Json = Field(default_factory=lambda: {"type": "object", "properties": {}})
+    strict: bool | None = None
+
+
+class ToolAnswer(Public):
+    call_id: str = Field(max_length=4096)
+    output: LongText
+    is_error: bool = False
+
+
+class TurnOptions(Public):
+    variant: str | None = Field(None, max_length=256)
+    system: Texts | None = Field(None, description="Kept for the session's later turns.")
+    developer: Texts = Field(default_factory=list, description="For this turn only.")
+    tools: list[ToolDeclaration] | None = Field(
+        None, max_length=MAX_TOOLS, description="Yours to run: a call to one ends the turn."
+    )
+    builtin_tools: list[BuiltinTool] | None = Field(None, max_length=8)
+    tool_results: list[ToolAnswer] = Field(default_factory=list, max_length=4096)
+    idempotency_key: str | None = Field(None, min_length=1, max_length=256)
+
+
+class TurnRequest(TurnOptions):
+    session: Id | None = None
+    latest: bool = False  # with no `session`: continue the member's latest, else start a new one
+    title: Title | None = None
+    model: str | None = Field(None, max_length=1024)
+    texts: list[LongText] = Field(default_factory=list, max_length=256)
+    files: list[Attachment] = Field(default_factory=list, max_length=256)
+    compact: bool = False  # summarise the history, and nothing else
+
+
+class TurnEnded(Model):
+    session: str
+    turn: TurnState | None  # None: an earlier turn had the same idempotency key
+
+
+# The caller stays: frames are JSON arrays of [type, data], and leaving interrupts the turn.
+RUN = Endpoint("routing", "run", TurnRequest, TurnEnded, ("member",), timeout=None)
+# The turn outlives the caller, who can follow it in the session's event log.
+SUBMIT = Endpoint("routing", "submit", TurnRequest, Admission, ("member",), timeout=60)
 # Routing admits and meters the request; its frames come straight from the worker.
 FORWARD = Endpoint("routing", "forward", ClientRequest, Forwarded, ("api",), timeout=None)

@@ -1,1 +1,250 @@
-"""The sessions service: sessions, messages, prompt receipts and the event log."""
+"""The sessions service: sessions, messages, prompt receipts and the event log.
+
+A session's id means something only together with its owner, so nobody can name another's.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from zuno_proto.base import Empty, Model
+from zuno_proto.conversation import Json, Tool
+from zuno_proto.subjects import Endpoint, Topic
+from zuno_proto.transcript import (
+    Entry,
+    Fate,
+    Id,
+    LoggedEvent,
+    MessageError,
+    Millis,
+    Public,
+    StoredMessage,
+    Totals,
+)
+
+LEASE_SECONDS = 4.0
+MAX_TITLE = 200
+
+Title = Annotated[str, Field(max_length=MAX_TITLE)]
+Seq = Annotated[int, Field(ge=0, lt=2**53)]
+Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,15}(\.[0-9]{1,15})?$")]
+BuiltinTool = Literal["webfetch"]
+
+
+class SessionTime(Public):
+    created: Millis
+    updated: Millis
+
+
+class TurnState(Public):
+    id: Id
+    status: Literal["running", "completed", "failed", "interrupted"]
+    error: MessageError | None = None
+
+
+class Session(Public):
+    id: Id
+    parent_id: Id | None = None
+    title: Title = ""
+    time: SessionTime
+    model: str | None = Field(None, description="For the next turn, unless that names another.")
+    variant: str | None = None
+    turn: TurnState | None = Field(None, description="The latest one.")
+    tokens: Totals = Field(default_factory=Totals)
+    cost: float | None = Field(0, description="US dollars. Null once a model had no prices.")
+    last_event: int = 0
+
+
+class Defaults(Public):
+    """What one turn leaves for the next."""
+
+    system: list[str] = Field(default_factory=list)
+    tools: list[Tool] = Field(default_factory=list)
+    builtin_tools: list[BuiltinTool] = Field(default_factory=list)
+
+
+class Export(Public):
+    format: Literal["zuno-session"]
+    version: Literal[1]
+    info: Session
+    defaults: Defaults = Field(default_factory=Defaults)
+    messages: list[StoredMessage]
+    events: list[Entry] = Field(default_factory=list)
+
+
+# What members ask
+
+
+class Ref(Model):
+    session: Id
+
+
+class NewSession(Public):
+    id: Id | None = None
+    parent_id: Id | None = Field(None, description="A child starts with its parent's model.")
+    title: Title = ""
+
+
+class Changes(Public):
+    title: Title | None = None
+    model: str | None = Field(None, max_length=1024)
+    variant: str | None = Field(None, max_length=256, description="Set together with `model`.")
+
+
+class Update(Ref):
+    changes: Changes
+
+
+class SessionQuery(Public):
+    parent_id: Id | None = Field(None, description="List this session's children instead.")
+    limit: int = Field(50, ge=1, le=200)
+    cursor: Cursor | None = None
+
+
+class SessionPage(Public):
+    data: list[Session]
+    cursor: str | None = None
+
+
+class MessageQuery(Public):
+    limit: int = Field(50, ge=1, le=200)
+    order: Literal["asc", "desc"] = "desc"
+    cursor: Cursor | None = None
+
+
+class ListMessages(Ref):
+    query: MessageQuery = Field(default_factory=MessageQuery)
+
+
+class MessagePage(Public):
+    data: list[StoredMessage]
+    cursor: str | None = None
+
+
+class MessageRef(Ref):
+    message: Id
+
+
+class ListEvents(Ref):
+    after: Seq = 0
+    limit: int = Field(500, ge=1, le=1000)
+    wait: bool = False  # for a few seconds, if there is none yet
+
+
+class EventPage(Public):
+    data: list[LoggedEvent]
+    has_more: bool = False
+
+
+class EnvelopeFate(Public):
+    part_id: str
+    message_id: str
+    fate: Fate
+
+
+class RequestReport(Public):
+    """Everything recorded about the request that produced one assistant message."""
+
+    request: Json | None = Field(description="Its latest `session.provider.request` event.")
+    attempts: list[Json]
+    receipt: Json | None
+    history_edits: list[Json] = Field(description="What hooks changed in the history.")
+    envelopes: list[EnvelopeFate]
+
+
+# What routing asks. It names the owner, so that a turn can be committed after a revocation.
+
+
+class Begin(Model):
+    owner: str
+    session: Id | None  # None: the owner's latest, or a new one if `create`
+    create: bool = False
+    turn: Id
+    key: Id | None = None  # a hash of the caller's idempotency key
+    digest: str = ""  # of the prompt that the key stands for
+
+
+class Admission(Public):
+    session_id: str
+    turn_id: str
+    after: int = Field(description="The turn's events come after this one.")
+    repeated: bool = Field(False, description="The idempotency key had been used already.")
+
+
+class Begun(Model):
+    """The blob is a `History`, unless the turn is a repeat."""
+
+    admission: Admission
+    session: Session
+    defaults: Defaults
+
+
+class History(Model):
+    messages: list[StoredMessage]  # since the last compaction
+    receipts: list[Entry]  # those that the messages reference
+
+
+class Spend(Model):
+    tokens: Totals
+    cost: float | None
+
+
+class Commit(Model):
+    """The turn's `number`th write. It is applied once, and only while the turn holds the lease."""
+
+    owner: str
+    session: Id
+    turn: Id
+    number: int = 1
+    messages: list[StoredMessage] = Field(default_factory=list)  # new, or replaced
+    events: list[Entry] = Field(default_factory=list)
+    spent: list[Spend] = Field(default_factory=list)
+    changes: Changes = Field(default_factory=Changes)
+    defaults: Defaults | None = None
+    end: TurnState | None = None
+
+
+class Abandon(Model):
+    """Give the lease back as if the turn had never begun."""
+
+    owner: str
+    session: Id
+    turn: Id
+    delete: bool = False  # the session too, since it was made for this turn
+
+
+class TurnIds(Model):
+    turns: list[Id]
+
+
+class Renewed(Model):
+    interrupted: list[str]
+    lost: list[str]
+
+
+class Advanced(Model):
+    sessions: dict[str, int]  # the last event of each, by "owner/id"
+
+
+MEMBERS: tuple[Literal["member"]] = ("member",)
+CREATE = Endpoint("sessions", "create", NewSession, Session, MEMBERS)
+LIST = Endpoint("sessions", "list", SessionQuery, SessionPage, MEMBERS)
+GET = Endpoint("sessions", "get", Ref, Session, MEMBERS)
+UPDATE = Endpoint("sessions", "update", Update, Session, MEMBERS)
+DELETE = Endpoint("sessions", "delete", Ref, Empty, MEMBERS, timeout=120)
+MESSAGES = Endpoint("sessions", "messages", ListMessages, MessagePage, MEMBERS)
+MESSAGE = Endpoint("sessions", "message", MessageRef, StoredMessage, MEMBERS)
+REPORT = Endpoint("sessions", "report", MessageRef, RequestReport, MEMBERS)
+EVENTS = Endpoint("sessions", "events", ListEvents, EventPage, MEMBERS)
+INTERRUPT = Endpoint("sessions", "interrupt", Ref, Session, MEMBERS)
+# An `Export` travels as JSON: in EXPORT's frames, and in IMPORT's blob.
+EXPORT = Endpoint("sessions", "export", Ref, Empty, MEMBERS, timeout=None)
+IMPORT = Endpoint("sessions", "import", Empty, Session, MEMBERS, timeout=300)
+
+BEGIN = Endpoint("sessions", "begin", Begin, Begun, ("routing",))
+COMMIT = Endpoint("sessions", "commit", Commit, Empty, ("routing",))
+ABANDON = Endpoint("sessions", "abandon", Abandon, Empty, ("routing",))
+RENEW = Endpoint("sessions", "renew", TurnIds, Renewed, ("routing",), timeout=2)
+
+ADVANCED = Topic("sessions", "advanced", Advanced, ("sessions",))
+INTERRUPT_ASKED = Topic("sessions", "interrupt_asked", TurnIds, ("routing",))

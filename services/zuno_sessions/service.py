@@ -1,10 +1,128 @@
+"""The sessions service's endpoints."""
+
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
-from zuno_bus import Bus
+from zuno_bus import Bus, Call
+from zuno_bus.tasks import Tasks
+from zuno_db import open_database
+from zuno_proto import sessions
+from zuno_proto.base import Empty
+from zuno_proto.sessions import Ref, Session
 from zuno_proto.settings import Settings
+from zuno_proto.transcript import StoredMessage
+from zuno_sessions import catalog, leases, reading, transfer
+from zuno_sessions.record import Record
+from zuno_sessions.store import Store
+
+EXPORT_FRAME = 256 * 2**10
 
 
 @asynccontextmanager
 async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
-    yield
+    async with open_database(settings, "sessions", Path(__file__).parent / "migrations") as db:
+        store = Store(bus, db, solo=settings.solo)
+        _serve_members(bus, store)
+        _serve_routing(bus, store)
+        bus.check("database", db.check)
+        tasks = Tasks()
+        if not settings.solo:
+            tasks.spawn(store.sweep())
+        try:
+            yield
+        finally:
+            await tasks.cancel()
+
+
+def _serve_members(bus: Bus, store: Store) -> None:
+    async def create(call: Call, request: sessions.NewSession) -> Session:
+        return await store.db.write(lambda c: catalog.create(c, call.member.id, request).info)
+
+    async def page(call: Call, query: sessions.SessionQuery) -> sessions.SessionPage:
+        return await store.db.read(lambda c: catalog.page(c, call.member.id, query))
+
+    async def get(call: Call, ref: Ref) -> Session:
+        return await store.read(call.member.id, ref.session, lambda record: record.info)
+
+    async def update(call: Call, request: sessions.Update) -> Session:
+        def change(record: Record) -> Session:
+            record.change(request.changes)
+            record.save()
+            return record.info
+
+        return await store.write(call.member.id, request.session, change)
+
+    async def delete(call: Call, ref: Ref) -> Empty:
+        await store.write(call.member.id, ref.session, catalog.delete)
+        store.watchers.forget(f"{call.member.id}/{ref.session}")
+        return Empty()
+
+    async def messages(call: Call, request: sessions.ListMessages) -> sessions.MessagePage:
+        return await store.read(
+            call.member.id, request.session, lambda r: reading.message_page(r, request.query)
+        )
+
+    async def message(call: Call, ref: sessions.MessageRef) -> StoredMessage:
+        return await store.read(
+            call.member.id, ref.session, lambda r: reading.message(r, ref.message)
+        )
+
+    async def report(call: Call, ref: sessions.MessageRef) -> sessions.RequestReport:
+        return await store.read(
+            call.member.id, ref.session, lambda r: reading.report(r, ref.message)
+        )
+
+    async def events(call: Call, query: sessions.ListEvents) -> sessions.EventPage:
+        return await store.events(call.member.id, query)
+
+    async def interrupt(call: Call, ref: Ref) -> Session:
+        info, turn = await store.write(call.member.id, ref.session, leases.interrupt)
+        if turn:
+            await bus.publish(sessions.INTERRUPT_ASKED, sessions.TurnIds(turns=[turn]))
+        return info
+
+    async def export(call: Call, ref: Ref) -> Empty:
+        document = await store.read(call.member.id, ref.session, transfer.export)
+        for start in range(0, len(document), EXPORT_FRAME):
+            await call.send(document[start : start + EXPORT_FRAME])
+        return Empty()
+
+    async def import_(call: Call, _: Empty) -> Session:
+        document = await asyncio.to_thread(transfer.parse, call.blob)
+        return await store.db.write(lambda c: transfer.store(c, call.member.id, document))
+
+    bus.serve(sessions.CREATE, create)
+    bus.serve(sessions.LIST, page)
+    bus.serve(sessions.GET, get)
+    bus.serve(sessions.UPDATE, update)
+    bus.serve(sessions.DELETE, delete)
+    bus.serve(sessions.MESSAGES, messages)
+    bus.serve(sessions.MESSAGE, message)
+    bus.serve(sessions.REPORT, report)
+    bus.serve(sessions.EVENTS, events)
+    bus.serve(sessions.INTERRUPT, interrupt)
+    bus.serve(sessions.EXPORT, export)
+    bus.serve(sessions.IMPORT, import_)
+
+
+def _serve_routing(bus: Bus, store: Store) -> None:
+    async def begin(_: Call, request: sessions.Begin) -> tuple[sessions.Begun, bytes]:
+        return await store.begin(request)
+
+    async def commit(_: Call, request: sessions.Commit) -> Empty:
+        await store.commit(request)
+        return Empty()
+
+    async def abandon(_: Call, request: sessions.Abandon) -> Empty:
+        await store.db.write(lambda c: leases.abandon(c, request))
+        return Empty()
+
+    async def renew(_: Call, request: sessions.TurnIds) -> sessions.Renewed:
+        return await store.db.write(lambda c: leases.renew(c, request.turns))
+
+    bus.serve(sessions.BEGIN, begin)
+    bus.serve(sessions.COMMIT, commit)
+    bus.serve(sessions.ABANDON, abandon)
+    bus.serve(sessions.RENEW, renew)

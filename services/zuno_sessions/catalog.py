@@ -1,0 +1,59 @@
+"""A member's sessions: creating, listing and deleting them."""
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from zuno_proto.base import new_id, now_ms
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.sessions import NewSession, Session, SessionPage, SessionQuery, SessionTime
+from zuno_sessions.record import BATCH, Record, info_of
+from zuno_sessions.tables import ROOT, sessions
+
+
+def create(connection: Connection, owner: str, request: NewSession) -> Record:
+    now = now_ms()
+    info = Session(
+        id=request.id or new_id("ses"),
+        title=request.title,
+        time=SessionTime(created=now, updated=now),
+    )
+    parent_key = ROOT
+    if request.parent_id:
+        parent = Record.get(connection, owner, request.parent_id, lock=True)
+        parent_key = parent.key
+        info.parent_id, info.model, info.variant = parent.id, parent.info.model, parent.info.variant
+    if record := Record.create(connection, owner, info, parent_key):
+        return record
+    raise ZunoError(Code.CONFLICT, f"You already have a session {info.id}. Choose another id.")
+
+
+def page(connection: Connection, owner: str, query: SessionQuery) -> SessionPage:
+    """The most recently used first."""
+    parent = Record.get(connection, owner, query.parent_id).key if query.parent_id else ROOT
+    statement = sa.select(sessions).where(sessions.c.owner == owner, sessions.c.parent == parent)
+    if query.cursor:
+        updated, _, key = query.cursor.partition(".")
+        before = (sa.literal(int(number or 0), sa.BigInteger) for number in (updated, key))
+        position = sa.tuple_(sessions.c.updated_ms, sessions.c.key)
+        statement = statement.where(position < sa.tuple_(*before))
+    statement = statement.order_by(sessions.c.updated_ms.desc(), sessions.c.key.desc())
+    found = connection.execute(statement.limit(query.limit + 1)).all()
+    rows = found[: query.limit]
+    cursor = f"{rows[-1].updated_ms}.{rows[-1].key}" if len(found) > len(rows) else None
+    return SessionPage(data=[info_of(row) for row in rows], cursor=cursor)
+
+
+def latest(connection: Connection, owner: str) -> str:
+    for session in page(connection, owner, SessionQuery(limit=1)).data:
+        return session.id
+    raise ZunoError(Code.NOT_FOUND, 'You have no session to continue. Start one: `zuno run "…"`.')
+
+
+def delete(record: Record) -> None:
+    """With its children, and theirs."""
+    doomed = [record.key]
+    while doomed:
+        keys, doomed = doomed[:BATCH], doomed[BATCH:]
+        children = (sessions.c.owner == record.row.owner, sessions.c.parent.in_(keys))
+        record.connection.execute(sa.delete(sessions).where(sessions.c.key.in_(keys)))
+        doomed += record.connection.scalars(sa.select(sessions.c.key).where(*children))

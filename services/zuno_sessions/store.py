@@ -1,0 +1,147 @@
+"""Runs the transactions, shares them between turns, and tells waiting readers what changed."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from zuno_bus import Bus
+from zuno_db import Database
+from zuno_proto import sessions
+from zuno_proto.base import now_ms
+from zuno_proto.errors import ZunoError
+from zuno_proto.sessions import Begin, Begun, Commit, EventPage, ListEvents
+from zuno_sessions import leases, reading
+from zuno_sessions.record import Record
+from zuno_sessions.watchers import Watchers
+
+T = TypeVar("T")
+Waiting = tuple[Commit, asyncio.Future[BaseException | None]]
+
+SWEEP_SECONDS = 0.5
+# After our own outage every lease looks lapsed. Routing gets this long to renew the live ones.
+GRACE_SECONDS = 3.0
+MAX_BATCH = 200
+
+
+class Store:
+    def __init__(self, bus: Bus, db: Database, *, solo: bool) -> None:
+        self.db = db
+        self.watchers = Watchers()
+        self._bus = bus
+        self._solo = solo
+        self._waiting: list[Waiting] = []
+        self._writing = False
+        self._healthy_since = self._swept = time.monotonic()
+        bus.listen(sessions.ADVANCED, self._hear)
+
+    @property
+    def cutoff(self) -> int:
+        """Leases that ended before this time have lapsed."""
+        now = time.monotonic()
+        awake = now - self._swept < GRACE_SECONDS < now - self._healthy_since
+        return now_ms() if self._solo or awake else 0
+
+    async def read(self, owner: str, session: str, work: Callable[[Record], T]) -> T:
+        """Nobody sees a dead turn as running, even in solo mode, where nothing sweeps."""
+        cutoff = self.cutoff
+
+        def run(connection: Connection) -> tuple[T, bool]:
+            record = Record.get(connection, owner, session)
+            return work(record), leases.has_lapsed(record, cutoff)
+
+        result, lapsed = await self.db.read(run)
+        if lapsed:
+            await self._recover(owner, session, cutoff)
+            result, _ = await self.db.read(run)
+        return result
+
+    async def write(self, owner: str, session: str, work: Callable[[Record], T]) -> T:
+        return await self.db.write(lambda c: work(Record.get(c, owner, session, lock=True)))
+
+    async def events(self, owner: str, query: ListEvents) -> EventPage:
+        name = f"{owner}/{query.session}"
+        if query.wait and (fresh := await self.watchers.next(name, query.after)):
+            return EventPage(data=fresh[: query.limit], has_more=len(fresh) > query.limit)
+        last, page = await self.read(
+            owner, query.session, lambda r: (r.last_event, reading.event_page(r, query))
+        )
+        self.watchers.advance(name, last)
+        return page
+
+    async def begin(self, request: Begin) -> tuple[Begun, bytes]:
+        cutoff = self.cutoff
+        record, begun, history = await self.db.write(lambda c: leases.begin(c, request, cutoff))
+        await self._announce([record])
+        return begun, history
+
+    async def commit(self, request: Commit) -> None:
+        """Commits that arrive while one is being written share the next transaction."""
+        done: asyncio.Future[BaseException | None] = asyncio.get_running_loop().create_future()
+        self._waiting.append((request, done))
+        if not self._writing:
+            self._writing = True
+            self._bus.tasks.spawn(self._write_all())
+        if error := await asyncio.shield(done):
+            raise error
+
+    async def sweep(self) -> None:
+        """End the turns whose routing replica has died."""
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            self.watchers.sweep()
+            cutoff = self.cutoff
+            try:
+                for owner, session in await self.db.read(lambda c: leases.lapsed(c, cutoff)):  # noqa: B023
+                    await self._recover(owner, session, cutoff)
+                healthy = self._bus.link.connected
+            except ZunoError:
+                healthy = False
+            now = time.monotonic()
+            if not healthy or now - self._swept > GRACE_SECONDS:
+                self._healthy_since = now
+            self._swept = now
+
+    async def _write_all(self) -> None:
+        try:
+            while self._waiting:
+                batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
+                await self._write(batch)
+        finally:
+            self._writing = False
+
+    async def _write(self, batch: list[Waiting]) -> None:
+        # Every replica locks rows in the same order.
+        batch.sort(key=lambda waiting: (waiting[0].owner, waiting[0].session))
+        try:
+            results = await self.db.write(lambda c: [leases.commit(c, each) for each, _ in batch])
+        except Exception as error:
+            if len(batch) == 1 or isinstance(error, ZunoError):
+                for _, done in batch:
+                    done.set_result(error)
+            else:  # one turn's fault is not the others'
+                for waiting in batch:
+                    await self._write([waiting])
+            return
+        for (_, done), result in zip(batch, results, strict=True):
+            done.set_result(result if isinstance(result, ZunoError) else None)
+        await self._announce(result for result in results if isinstance(result, Record))
+
+    async def _recover(self, owner: str, session: str, cutoff: int) -> None:
+        if record := await self.db.write(lambda c: leases.recover(c, owner, session, cutoff)):
+            await self._announce([record])
+
+    async def _announce(self, records: Iterable[Record]) -> None:
+        advanced = {}
+        for record in records:
+            if record.appended:
+                self.watchers.advance(record.name, record.last_event, record.appended)
+                advanced[record.name] = record.last_event
+        if advanced and self._bus.link.connected:
+            await self._bus.publish(sessions.ADVANCED, sessions.Advanced(sessions=advanced))
+
+    def _hear(self, news: sessions.Advanced) -> None:
+        for name, last in news.sessions.items():
+            self.watchers.advance(name, last)

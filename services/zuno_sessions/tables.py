@@ -1,0 +1,82 @@
+"""The tables. Whatever a person or a model wrote is JSON in a binary column, NULs and all."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    text,
+)
+
+metadata = MetaData()
+Key = BigInteger().with_variant(Integer, "sqlite")
+ROOT = 0
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("owner", String, nullable=False),
+    Column("id", String, nullable=False),
+    Column("parent", BigInteger, nullable=False, default=ROOT),
+    Column("updated_ms", BigInteger, nullable=False),
+    Column("last_event", BigInteger, nullable=False, default=0),
+    Column("last_message", BigInteger, nullable=False, default=0),
+    Column("history_from", BigInteger, nullable=False, default=0),  # moved by each compaction
+    # The lease. `turn` is the fence: a write that names another turn is refused.
+    Column("turn", String),
+    Column("commits", BigInteger, nullable=False, default=0),
+    Column("lease_ms", BigInteger, nullable=False, default=0),
+    Column("interrupt", Boolean, nullable=False, default=False),
+    Column("info", LargeBinary, nullable=False),
+    Index("sessions_by_id", "owner", "id", unique=True),
+    Index("sessions_by_recency", "owner", "parent", "updated_ms", "key"),
+    Index(
+        "sessions_by_turn",
+        "turn",
+        sqlite_where=text("turn IS NOT NULL"),
+        postgresql_where=text("turn IS NOT NULL"),
+    ),
+    sqlite_autoincrement=True,
+)
+
+# Apart from `sessions`, whose rows are rewritten by every commit: these can be megabytes.
+defaults = Table(
+    "defaults",
+    metadata,
+    Column("session", Key, ForeignKey("sessions.key", ondelete="CASCADE"), primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("session", Key, ForeignKey("sessions.key", ondelete="CASCADE"), primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    Column("id", String, nullable=False),
+    Column("receipt", String),  # of the developer context that came just before it
+    Column("data", LargeBinary, nullable=False),
+    Index("messages_by_id", "session", "id", unique=True),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("session", Key, ForeignKey("sessions.key", ondelete="CASCADE"), primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    Column("subject", String),  # what it is looked up by: a receipt, message, turn or key
+    Column("data", LargeBinary, nullable=False),
+    Index(
+        "events_by_subject",
+        "session",
+        "subject",
+        sqlite_where=text("subject IS NOT NULL"),
+        postgresql_where=text("subject IS NOT NULL"),
+    ),
+)

@@ -1,0 +1,54 @@
+"""Readers who wait for a session's next event.
+
+This only saves them a wait and a read: one who hears nothing reads the log a few seconds later.
+Nothing is queued for a reader, so a stalled one holds no memory here.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from zuno_proto.transcript import LoggedEvent
+
+WAIT_SECONDS = 3.0
+
+
+@dataclass(slots=True)
+class _Watch:
+    last: int = -1  # not known yet
+    tail: Sequence[LoggedEvent] = ()  # the latest commit on this replica
+    moved: asyncio.Event = field(default_factory=asyncio.Event)
+    asked: float = 0.0
+
+
+class Watchers:
+    def __init__(self) -> None:
+        self._watches: dict[str, _Watch] = {}
+
+    async def next(self, name: str, after: int) -> list[LoggedEvent]:
+        """The events that follow `after` if they are at hand. Otherwise, read the log."""
+        watch = self._watches.get(name) or self._watches.setdefault(name, _Watch())
+        watch.asked = time.monotonic()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(WAIT_SECONDS):
+                while 0 <= watch.last <= after:
+                    await watch.moved.wait()
+        start = after + 1 - watch.tail[0].durable.seq if watch.tail else -1
+        return list(watch.tail[start:]) if start >= 0 else []
+
+    def advance(self, name: str, last: int, tail: Sequence[LoggedEvent] = ()) -> None:
+        watch = self._watches.get(name)
+        if watch and last > watch.last:
+            watch.last, watch.tail = last, tail
+            watch.moved.set()
+            watch.moved = asyncio.Event()
+
+    def forget(self, name: str) -> None:
+        self.advance(name, 2**63)
+        self._watches.pop(name, None)
+
+    def sweep(self) -> None:
+        idle = time.monotonic() - 2 * WAIT_SECONDS
+        self._watches = {name: w for name, w in self._watches.items() if w.asked > idle}
