@@ -66,11 +66,8 @@ async def _print_settings(tool: str, model: str | None) -> None:
         if zuno.url is None:
             message = "Tools need a server. Start `zuno serve`, or run `zuno connect URL` first."
             raise ZunoError(Code.UNAVAILABLE, message)
-        say(render(tool, zuno.url, model or await _some_model(zuno)))
-
-
-async def _some_model(zuno: connection.Connection) -> str:
-    listing = await zuno.bus.call(config.MODELS, config.ModelsQuery())
-    names = [listing.default, *(alias.name for alias in listing.aliases)]
-    names += [model.full_name for model in listing.models]
-    return next(filter(None, names), "PROVIDER/MODEL")
+        listing = await zuno.bus.call(config.MODELS, config.ModelsQuery())
+    limits = {each.full_name: each.limit for each in listing.models}
+    aliases = {alias.name: alias.models[0] for alias in listing.aliases}
+    model = model or listing.default or next(iter(aliases | limits), "PROVIDER/MODEL")
+    say(render(tool, zuno.url, model, limits.get(aliases.get(model, model))))
