@@ -145,11 +145,16 @@ async def limit(name: str | None, whole: bool, as_json: bool, **limits: str | No
     if whole:
         if changes.keys() - Budget.model_fields.keys():
             raise click.UsageError("The team has only budgets. Set other limits on each member.")
-        budget = await _call(service.SET_BUDGET, **changes)
+        budget = await (
+            _call(service.SET_BUDGET, **changes) if changes else _call(service.GET_BUDGET)
+        )
         if as_json:
             return say_json(budget)
         return say_table(("Team", ""), _spend_facts(budget.spend, budget.budgets))
-    member = await _call(service.UPDATE_MEMBER, member=name, limits=changes)
+    if changes:
+        member = await _call(service.UPDATE_MEMBER, member=name, limits=changes)
+    else:
+        member = await _call(service.GET_MEMBER, member=name)
     if as_json:
         return say_json(member)
     return say_table(("Member", member.name), _member_facts(member))

@@ -4,6 +4,8 @@ import asyncio
 import csv
 import io
 
+from tests.standins import Fault
+from tests.team.gate import TOKENS
 from tests.team.rows import at, row
 from zuno_bus import Bus
 from zuno_bus.addresses import Identity
@@ -96,3 +98,18 @@ def test_usage_is_the_same_as_a_table_json_and_csv_that_no_spreadsheet_runs(home
             ("'" + FORMULA, "'@p/", ""),
             ("'" + FORMULA, "p/m", "1.25"),
         ]
+
+
+def test_a_session_keeps_its_fallback_and_stops_at_its_budget(home, provider):
+    blocks = {
+        name: provider.block("openai", "chat", apiKey=key) | {"retry": {"max_attempts": 1}}
+        for name, key in (("p", "test-key"), ("q", "other-key"))
+    }
+    home.configure({"model": "best", "provider": blocks, "aliases": {"best": ["p/m", "q/m"]}})
+    home.zuno("team", "limit", "owner", "--monthly-tokens", 3 * TOKENS)
+    provider.script(Fault(503))
+    for args in (("one",), ("-c", "two"), ("three",)):
+        assert args[-1] in home.zuno("run", *args).stdout
+    assert "budget of 45 tokens is spent" in home.zuno("run", "four", ok=False).stderr
+    rows = home.json("usage", "--requests", "--since", "1h")["data"][::-1]
+    assert [(r["model"], r["attempts"]) for r in rows] == [("q/m", 2), ("q/m", 1), ("p/m", 1)]
