@@ -20,6 +20,7 @@ from zuno_proto.conversation import (
 )
 from zuno_proto.routes import Route
 from zuno_proto.stream import Replay, Withheld
+from zuno_wire.converse.encode import calls_become_text
 
 AUXILIARY = ("title", "summary", "compaction")
 # These may sign an answer after its output. The others refuse reasoning that nothing follows.
@@ -34,6 +35,7 @@ def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prom
     ambiguous: set[int] = set()
     if governed:
         ambiguous, report.restored_boundaries = _boundaries(prompt.messages, origin)
+    loses_calls = route.wire == "converse" and calls_become_text(prompt, route)
 
     def objection(message: Message) -> Withheld | None:
         if message.origin != origin:
@@ -43,6 +45,8 @@ def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prom
         max_age = route.options.reasoning_replay_max_age
         if governed and max_age is not None and now_ms - message.created_ms >= max_age:
             return "age"
+        if loses_calls and _has_calls(message):
+            return "no-output"
         return None
 
     messages = []
@@ -115,6 +119,9 @@ def _boundaries(messages: list[Message], origin: str) -> tuple[set[int], int]:
             elif previous is not None:
                 ambiguous |= {previous, index}
             # A call is always followed by a result, even if the encoder has to supply one.
-            calls = any(isinstance(part, ToolCall) for part in message.parts)
-            previous = None if calls else index
+            previous = None if _has_calls(message) else index
     return ambiguous, restored
+
+
+def _has_calls(message: Message) -> bool:
+    return any(isinstance(part, ToolCall) for part in message.parts)

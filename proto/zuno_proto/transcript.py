@@ -12,7 +12,8 @@ from zuno_proto.conversation import Json
 from zuno_proto.errors import Failure
 from zuno_proto.stream import Accounting, StopReason, Usage, Withheld
 
-Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Millis = Annotated[int, Field(ge=0, lt=2**47)]
 Fate = Literal["replayed"] | Withheld
 

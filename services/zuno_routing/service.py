@@ -1,3 +1,5 @@
+"""The routing service: client requests and turns, behind one dispatcher."""
+
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -5,10 +7,11 @@ from zuno_bus import Bus
 from zuno_proto.settings import Settings
 from zuno_routing import forward
 from zuno_routing.dispatch import Dispatcher
+from zuno_routing.turns import runner
 
 
 @asynccontextmanager
 async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
-    async with Dispatcher(bus) as dispatcher:
+    async with Dispatcher(bus) as dispatcher, runner.serve(bus, dispatcher, settings.env):
         forward.serve(bus, dispatcher)
         yield

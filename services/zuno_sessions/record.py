@@ -1,7 +1,7 @@
 """One session inside a transaction: the only code that writes its rows."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
@@ -146,8 +146,7 @@ class Record:
         if not self.connection.execute(_REPLACE_MESSAGE, where | content).rowcount:
             self.add_messages([message])
 
-    def add_messages(self, new: list[StoredMessage], receipts: Mapping[str, str] = {}) -> None:
-        """`receipts` has, by message id, those that a message does not reference itself."""
+    def add_messages(self, new: list[StoredMessage]) -> None:
         rows = []
         compaction = None
         for message in new:
@@ -157,7 +156,7 @@ class Record:
                     "session": self.key,
                     "seq": self._last_message,
                     "id": message.info.id,
-                    "receipt": _reference(message) or receipts.get(message.info.id),
+                    "receipt": _reference(message),
                     "data": dump(message),
                 }
             )

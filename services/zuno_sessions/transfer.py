@@ -1,6 +1,7 @@
 """A session as one JSON document, with its envelopes and receipts."""
 
 import codecs
+from itertools import pairwise
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, Table, select
@@ -70,7 +71,8 @@ def store(connection: Connection, owner: str, document: Export) -> Session:
             part.session_id, part.message_id = info.id, message.info.id
     entries = [entry for entry in document.events if _is_genuine(entry)]
     record.append(entries)
-    record.add_messages(document.messages, _receipts_by_message(entries))
+    _restore_references(document.messages, entries)
+    record.add_messages(document.messages)
     record.put_defaults(document.defaults)
     if info.turn and info.turn.status == "running":
         leases.end_abruptly(record, info.turn.id, "The session was exported during this turn.")
@@ -84,16 +86,18 @@ def _is_genuine(entry: Entry) -> bool:
     return entry.type not in RECEIPTS or entry.id == transcript.receipt_id(entry.data)
 
 
-def _receipts_by_message(entries: list[Entry]) -> dict[str, str]:
-    """What each request was shown, unless a hook also changed the history before it."""
-    found = {}
-    for entry in entries:
-        if entry.type == transcript.REQUEST and not entry.data.get("historyEditID"):
-            message = plain_id(entry.data.get("messageID"))
-            receipt = plain_id(entry.data.get("promptReceiptID"))
-            if message and receipt:
-                found[message] = receipt
-    return found
+def _restore_references(messages: list[StoredMessage], entries: list[Entry]) -> None:
+    """A message that names no receipt gets its request's, unless a hook had edited the history."""
+    shown = {
+        plain_id(entry.data.get("messageID")): plain_id(entry.data.get("promptReceiptID"))
+        for entry in entries
+        if entry.type == transcript.REQUEST and not entry.data.get("historyEditID")
+    }
+    for before, message in pairwise(messages):
+        info = message.info
+        if isinstance(info, AssistantInfo) and isinstance(before.info, AssistantInfo):
+            receipt = info.preceding_developer_prompt_receipt_id or shown.get(info.id)
+            info.preceding_developer_prompt_receipt_id = receipt
 
 
 def _points_upstream(message: StoredMessage) -> bool:

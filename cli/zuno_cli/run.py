@@ -1,0 +1,152 @@
+"""`zuno run`: one turn."""
+
+import base64
+import os
+import sys
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+from pydantic import TypeAdapter, ValidationError
+
+from zuno_cli.connection import asynchronous, connect
+from zuno_cli.output import json_option
+from zuno_cli.run_input import cause, checked, read_file
+from zuno_cli.run_output import EventPrinter, TextPrinter, follow
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routing import MAX_TEXT, ToolDeclaration, TurnRequest
+from zuno_proto.sessions import BuiltinTool
+
+MEDIA_TYPES = {
+    b"\x89PNG\r\n\x1a\n": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF87a": "image/gif",
+    b"GIF89a": "image/gif",
+    b"%PDF-": "application/pdf",
+}
+MAX_FILE = MAX_TEXT // 4 * 3
+
+File = click.Path(dir_okay=False, exists=True, allow_dash=True, path_type=Path)
+
+
+@click.command()
+@click.argument("message", nargs=-1)
+@click.option("-m", "--model", metavar="PROVIDER/MODEL", help="Or an alias. The session keeps it.")
+@click.option("-c", "--continue", "latest", is_flag=True, help="Continue your latest session.")
+@click.option("-s", "--session", metavar="ID", help="Continue this session.")
+@click.option("--variant", metavar="V", help="A variant of the model, or a reasoning effort.")
+@click.option("-f", "--file", "files", type=File, multiple=True, help="An image, PDF or text file.")
+@click.option("--system", multiple=True, help="The system prompt. The session keeps it.")
+@click.option("--developer", multiple=True, help="Context for this turn only.")
+@click.option(
+    "--tool",
+    "builtin",
+    type=click.Choice(get_args(BuiltinTool)),
+    multiple=True,
+    help="Offer a built-in tool.",
+)
+@click.option("--tools", type=File, help="Your own tools: [{name, description, parameters}].")
+@click.option(
+    "--tool-result",
+    "results",
+    metavar="CALL_ID=TEXT",
+    multiple=True,
+    help="Answer a pending call, and continue.",
+)
+@click.option("--title", help="Name the session.")
+@click.option("--show-reasoning", is_flag=True, help="Print the model's reasoning to stderr.")
+@json_option
+def run(as_json: bool, show_reasoning: bool, **options: Any) -> None:
+    """Send MESSAGE, or standard input, and stream the answer.
+
+    \b
+      zuno run "Why is the sky blue?"
+      zuno run -c "And at sunset?"
+      git diff | zuno run --system "Review this patch."
+    """
+    printer = EventPrinter() if as_json else TextPrinter(show_reasoning=show_reasoning)
+    _send(_request(**options), printer)
+
+
+@asynchronous
+async def _send(request: TurnRequest, printer: EventPrinter | TextPrinter) -> None:
+    async with connect() as zuno:
+        await follow(zuno, request, printer)
+
+
+def _request(
+    *,
+    message: tuple[str, ...],
+    latest: bool,
+    session: str | None,
+    files: tuple[Path, ...],
+    system: tuple[str, ...],
+    developer: tuple[str, ...],
+    builtin: tuple[str, ...],
+    tools: Path | None,
+    results: tuple[str, ...],
+    **named: str | None,
+) -> TurnRequest:
+    if latest and session is not None:
+        raise click.UsageError("Give -c or -s, not both.")
+    for argument in (*message, *system, *developer, *results, *filter(None, named.values())):
+        _text(os.fsencode(argument), "An argument")
+    continues = latest or session is not None or bool(results)
+    text = " ".join(message)
+    # A script may leave stdin open for ever, so it is read only when there is nothing else.
+    has_input = message or results or (continues and developer)
+    if text == "-" or not (has_input or sys.stdin.isatty()):
+        text = _text(sys.stdin.buffer.read(4 * MAX_TEXT + 1), "Standard input")
+    if not (text.strip() or files or continues):
+        raise click.UsageError("Give a message, as an argument or on standard input.")
+    texts, attachments = [], []
+    for path in files:
+        data, name = read_file(path, MAX_FILE), click.format_filename(path.name)
+        if mime := _media_type(data):
+            encoded = base64.b64encode(data).decode()
+            attachments.append({"mime": mime, "filename": name, "data": encoded})
+        else:
+            content = _text(data, f"{click.format_filename(path)} is not an image or a PDF, and it")
+            texts.append(f"File {name}:\n{content}")
+    fields = {
+        "session": session,
+        "latest": continues,
+        "texts": [*texts, text] if text.strip() else texts,
+        "files": attachments,
+        "system": system or None,
+        "developer": developer,
+        "builtin_tools": builtin or None,
+        "tools": _declarations(tools) if tools else None,
+        "tool_results": [_result(result) for result in results],
+    }
+    return checked(TurnRequest, **fields, **named)
+
+
+def _media_type(data: bytes) -> str | None:
+    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
+        return "image/webp"
+    return next((mime for magic, mime in MEDIA_TYPES.items() if data.startswith(magic)), None)
+
+
+def _text(data: bytes, source: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ZunoError(Code.INVALID, f"{source} is not UTF-8 text. Convert it first.") from None
+
+
+def _result(argument: str) -> dict[str, str]:
+    call_id, equals, output = argument.partition("=")
+    if not (call_id and equals):
+        raise click.UsageError("Write each --tool-result as CALL_ID=TEXT.")
+    return {"call_id": call_id, "output": output}
+
+
+def _declarations(path: Path) -> list[ToolDeclaration]:
+    name = click.format_filename(path)
+    text = _text(read_file(path, MAX_FILE), name)
+    try:
+        return TypeAdapter(list[ToolDeclaration]).validate_json(text)
+    except ValidationError as error:
+        advice = "It must be a plain JSON array of {name, description, parameters}."
+        raise ZunoError(Code.INVALID, f"{name}: {cause(error)} {advice}") from None

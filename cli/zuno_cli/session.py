@@ -1,0 +1,214 @@
+"""`zuno session`: stored conversations."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import msgspec
+
+from zuno_bus.frames import MAX_BODY
+from zuno_cli.connection import asynchronous, connect
+from zuno_cli.output import json_option, local_time, note, say, say_json, say_table
+from zuno_cli.run_input import checked, read_file
+from zuno_cli.run_output import TextPrinter, follow
+from zuno_proto import sessions, transcript
+from zuno_proto.base import Empty
+from zuno_proto.routing import TurnRequest
+from zuno_proto.transcript import (
+    AssistantInfo,
+    CompactionPart,
+    FilePart,
+    LoggedEvent,
+    ReasoningPart,
+    StoredMessage,
+    TextPart,
+    ToolPart,
+)
+
+PAGE = 200
+DETAIL_WIDTH = 110
+
+session_id = click.argument("session_id", metavar="ID")
+
+
+@click.group()
+def session() -> None:
+    """List, read, compact, export and delete sessions."""
+
+
+@session.command("list")
+@click.option("-n", "--limit", type=click.IntRange(1), default=100, help="At most this many.")
+@click.option("--parent", metavar="ID", help="List this session's children.")
+@json_option
+@asynchronous
+async def list_(limit: int, parent: str | None, as_json: bool) -> None:
+    """List your sessions, the most recently used first."""
+    query = checked(sessions.SessionQuery, parent_id=parent)
+    found: list[sessions.Session] = []
+    async with connect() as zuno:
+        while len(found) < limit:
+            query.limit = min(PAGE, limit - len(found))
+            page = await zuno.bus.call(sessions.LIST, query)
+            found += page.data
+            if not (cursor := page.cursor):
+                break
+            query.cursor = cursor
+    if as_json:
+        say_json(found)
+    elif found:
+        say_table(
+            ("ID", "UPDATED", "MODEL", "COST", "TITLE"),
+            (
+                (s.id, local_time(s.time.updated), s.model or "", _dollars(s.cost), s.title)
+                for s in found
+            ),
+        )
+    else:
+        note('No sessions yet. Start one with `zuno run "…"`.')
+
+
+@session.command()
+@session_id
+@json_option
+@asynchronous
+async def show(session_id: str, as_json: bool) -> None:
+    """Print a session's messages."""
+    query = sessions.MessageQuery(limit=PAGE, order="asc")
+    request = checked(sessions.ListMessages, session=session_id, query=query)
+    messages: list[StoredMessage] = []
+    async with connect() as zuno:
+        while True:
+            page = await zuno.bus.call(sessions.MESSAGES, request)
+            messages += page.data
+            if not page.cursor:
+                break
+            request.query.cursor = page.cursor
+    if as_json:
+        say_json(messages)
+    else:
+        say("\n\n".join("\n".join(_lines(message)) for message in messages))
+
+
+@session.command()
+@session_id
+@json_option
+@asynchronous
+async def events(session_id: str, as_json: bool) -> None:
+    """Print a session's event log: receipts, requests, attempts and the stream."""
+    request = checked(sessions.ListEvents, session=session_id)
+    log: list[LoggedEvent] = []
+    async with connect() as zuno:
+        while True:
+            page = await zuno.bus.call(sessions.EVENTS, request)
+            log += page.data
+            if not page.has_more:
+                break
+            request.after = log[-1].durable.seq
+    if as_json:
+        say_json(log)
+    else:
+        rows = ((e.durable.seq, local_time(e.time), e.type, _detail(e)) for e in log)
+        say_table(("SEQ", "TIME", "TYPE", "DETAIL"), rows)
+
+
+@session.command()
+@session_id
+@click.option("-m", "--model", metavar="PROVIDER/MODEL", help="Used if small_model is not set.")
+@asynchronous
+async def compact(session_id: str, model: str | None) -> None:
+    """Send the model a summary from now on, instead of the history. Nothing is deleted."""
+    request = checked(TurnRequest, session=session_id, model=model, compact=True)
+    async with connect() as zuno:
+        await follow(zuno, request, TextPrinter())
+    note(f"Compacted {session_id}.")
+
+
+@session.command()
+@session_id
+@asynchronous
+async def interrupt(session_id: str) -> None:
+    """Stop the session's running turn, wherever it was started."""
+    ref = checked(sessions.Ref, session=session_id)
+    async with connect() as zuno:
+        turn = (await zuno.bus.call(sessions.INTERRUPT, ref)).turn
+    note("Interrupting the turn." if turn and turn.status == "running" else "No turn is running.")
+
+
+@session.command()
+@session_id
+@asynchronous
+async def export(session_id: str) -> None:
+    """Print a session as JSON, with its envelopes and receipts."""
+    ref = checked(sessions.Ref, session=session_id)
+    async with connect() as zuno, zuno.bus.stream(sessions.EXPORT, ref) as stream:
+        document = b"".join([frame async for frame in stream])
+    say_json(msgspec.json.decode(document), indent=None)
+
+
+@session.command("import")
+@click.argument(
+    "file", type=click.Path(dir_okay=False, exists=True, allow_dash=True, path_type=Path)
+)
+@asynchronous
+async def import_(file: Path) -> None:
+    """Add an exported session, and print its id. It gets a new one if you have that id already."""
+    document = read_file(file, MAX_BODY - 2**20)
+    async with connect() as zuno, zuno.bus.stream(sessions.IMPORT, Empty(), blob=document) as sent:
+        say((await sent.result()).id)
+
+
+@session.command()
+@session_id
+@asynchronous
+async def delete(session_id: str) -> None:
+    """Delete a session and its children, for good."""
+    ref = checked(sessions.Ref, session=session_id)
+    async with connect() as zuno:
+        await zuno.bus.call(sessions.DELETE, ref)
+    note(f"Deleted {session_id}.")
+
+
+def _lines(message: StoredMessage) -> Iterator[str]:
+    info = message.info
+    heading = [info.role, local_time(info.time.created)]
+    if isinstance(info, AssistantInfo):
+        heading += [f"{info.provider_id}/{info.model_id}", info.finish or "running"]
+        if tokens := info.tokens:
+            prompt = tokens.input + tokens.cache.read + tokens.cache.write
+            completion = tokens.output + (tokens.reasoning or 0)
+            heading += [f"{prompt} in, {completion} out", _dollars(info.cost)]
+    yield f"== {' | '.join(heading)}"
+    for part in message.parts:
+        match part:
+            case TextPart():
+                yield part.text
+            case ReasoningPart():
+                yield f"[reasoning] {part.text}".rstrip()
+            case ToolPart(state=state):
+                yield f"[call {part.call_id}] {part.tool} {state.raw}"
+                yield f"[{state.status}] {state.output or ''}".rstrip()
+            case FilePart():
+                yield f"[file] {part.filename or part.mime}"
+            case CompactionPart():
+                yield f"[summary] {part.summary}"
+            case _:
+                yield f"[run by the provider] {part.item.get('type', '')}"
+    if isinstance(info, AssistantInfo) and info.error:
+        yield f"[error] {info.error.message}"
+
+
+def _detail(event: LoggedEvent) -> str:
+    data = event.data.get("event") if event.type == transcript.STREAM else event.data
+    fields = data.items() if isinstance(data, dict) else ()
+    text = " ".join(
+        f"{name}={value}"
+        for name, value in fields
+        if value not in (None, [], {}) and not name.endswith(("ID", "Sha256"))
+    )
+    return text if len(text) <= DETAIL_WIDTH else text[: DETAIL_WIDTH - 1] + "…"
+
+
+def _dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:.6f}" if 0 < cost < 0.01 else f"${cost:.2f}"

@@ -1,0 +1,177 @@
+"""Titles and compaction. Their requests carry plain text: no tools, no seals, no session id."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+
+from zuno_proto.config import Plan
+from zuno_proto.conversation import Message, Prompt, Purpose, Text
+from zuno_proto.errors import Failure, FailureKind, ZunoError
+from zuno_proto.routes import Route
+from zuno_proto.sessions import MAX_TITLE
+from zuno_proto.stream import Event, Rollback, Sent
+from zuno_proto.transcript import (
+    AssistantInfo,
+    CompactionPart,
+    FilePart,
+    StoredMessage,
+    TextPart,
+    ToolPart,
+    UserInfo,
+)
+from zuno_routing.turns.context import Context, TurnFailure, public
+from zuno_routing.turns.draft import Draft
+
+TITLE_INSTRUCTIONS = (
+    "Write a title of at most eight words for a conversation that begins with the user's message. "
+    "Use the message's language. Do not answer it. Reply with the title alone."
+)
+SUMMARY_INSTRUCTIONS = (
+    "Summarise the user's transcript for an assistant who must continue the conversation without "
+    "it. Keep the goals, decisions, facts, names, numbers and open questions, and say what was "
+    "about to happen. If it opens with an earlier summary, merge that in. Reply with the summary "
+    "alone."
+)
+TITLE_SECONDS = 10
+FIRST_WORDS = 60
+# All in characters.
+TITLE_SOURCE = 2000
+MAX_TEXT = 100_000
+MAX_TOOL_TEXT = 2000
+DEFAULT_PORTION = 200_000
+MIN_PORTION = 1000
+MAX_PORTIONS = 64
+
+
+def first_words(text: str, limit: int = FIRST_WORDS) -> str:
+    line = " ".join(text.lstrip()[: 4 * limit].partition("\n")[0].split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+async def name_session(context: Context, text: str) -> None:
+    """A turn never fails for want of a title."""
+    prompt = _prompt("title", TITLE_INSTRUCTIONS, _bounded(text, TITLE_SOURCE))
+    with suppress(TurnFailure, ZunoError, TimeoutError):
+        async with asyncio.timeout(TITLE_SECONDS):
+            answer = await _ask(context, prompt)
+        if title := first_words(answer, MAX_TITLE).strip("\"'#* "):
+            context.journal.next.changes.title = title
+            context.journal.say("session.title.updated", sessionID=context.session.id, title=title)
+
+
+def compactable(context: Context, keep: StoredMessage | None) -> list[str]:
+    """The history before `keep` as text, a line for each thing said or done."""
+    lines: list[str] = []
+    for message in context.history.messages:
+        if message is keep:
+            break
+        lines += _lines(message)
+    return lines
+
+
+async def compact(context: Context, keep: StoredMessage | None) -> None:
+    """Replace the history before `keep` with a summary. The messages themselves stay stored."""
+    transcript = "\n\n".join(compactable(context, keep))
+    summary = context.history.summary
+    limit = _plan(context).routes[0].limit
+    portion = limit.input or limit.context or DEFAULT_PORTION  # a token is a character or more
+    for _ in range(MAX_PORTIONS):
+        text = transcript[:portion]
+        if summary:
+            text = f"Earlier summary: {summary}\n\n{text}"
+        try:
+            with context.brake.armed():
+                summary = await _ask(context, _prompt("compaction", SUMMARY_INSTRUCTIONS, text))
+        except TurnFailure as failure:
+            portion = min(portion, len(transcript)) // 2
+            if failure.error.code != FailureKind.CONTEXT_LIMIT or portion < MIN_PORTION:
+                raise
+            continue
+        transcript = transcript[portion:]
+        if not transcript:
+            message = StoredMessage(info=UserInfo(session_id=context.session.id))
+            message.add(CompactionPart(summary=summary, keep_from=keep.info.id if keep else None))
+            context.history.add(message)
+            context.journal.hold()
+            context.journal.save(message)
+            context.journal.say("session.compacted", messageID=message.info.id)
+            return
+    raise TurnFailure(
+        FailureKind.CONTEXT_LIMIT,
+        f"The history needs over {MAX_PORTIONS} requests to summarise. Use a larger model.",
+    )
+
+
+def _lines(message: StoredMessage) -> Iterator[str]:
+    info = message.info
+    if isinstance(info, AssistantInfo) and info.finish == "error":
+        return
+    speaker = info.role.capitalize()
+    for part in message.parts:
+        if isinstance(part, TextPart) and part.text:
+            yield f"{speaker}: {_bounded(part.text, MAX_TEXT)}"
+        elif isinstance(part, FilePart):
+            yield f"[{speaker} attached {part.filename or part.mime}]"
+        elif isinstance(part, ToolPart):
+            state = part.state
+            arguments, output = (
+                _bounded(t or "", MAX_TOOL_TEXT) for t in (state.raw, state.output)
+            )
+            yield f"[{speaker} called {part.tool} with {arguments}; {state.status}: {output}]"
+
+
+def _bounded(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]} [{len(text) - limit} characters omitted] {text[-limit // 2 :]}"
+
+
+def _prompt(purpose: Purpose, instructions: str, text: str) -> Prompt:
+    return Prompt([Message("user", [Text(text)])], system=[instructions], purpose=purpose)
+
+
+def _plan(context: Context) -> Plan:
+    small = context.plan.small
+    return Plan(name=small.name, routes=[small]) if small else context.plan
+
+
+async def _ask(context: Context, prompt: Prompt) -> str:
+    plan = _plan(context)
+    route, draft = plan.routes[0], Draft(lambda _: None)
+
+    def start(chosen: Route, _: Failure | None) -> None:
+        nonlocal route
+        route = chosen
+
+    def hear(event: Event) -> None:
+        nonlocal draft
+        if isinstance(event, Sent | Rollback):
+            draft = Draft(lambda _: None)
+        draft.hear(event)
+
+    failure = None
+    try:
+        _, outcome = await context.generate(
+            plan, prompt, start=start, hear=hear, usage=lambda: draft.usage
+        )
+        failure, draft.usage = outcome.failure, outcome.usage
+    finally:
+        tokens, cost = context.charge(route, draft.usage)
+        request = {
+            "turnID": context.turn_id,
+            "purpose": prompt.purpose,
+            "providerID": route.provider,
+            "modelID": route.model,
+            "finishReason": draft.finish,
+            "tokens": public(tokens),
+            "cost": cost,
+            "diagnostics": public(failure),
+        }
+        context.journal.record("session.provider.auxiliary", request)
+    text = "".join(part.text for part in draft.parts(whole=True) if isinstance(part, Text)).strip()
+    if failure is None and (not text or draft.finish not in ("stop", "unknown")):
+        reason = f"Its summary was empty or cut short ({draft.finish}), so nothing was changed."
+        failure = Failure(kind=FailureKind.PROTOCOL, reason=reason)
+    if failure:
+        raise TurnFailure.of_provider(route, failure)
+    return text

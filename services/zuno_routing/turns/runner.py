@@ -1,0 +1,257 @@
+"""The turns of one routing replica: admitting them, keeping their leases, and ending them."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Coroutine, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from zuno_bus import Bus, Call
+from zuno_bus.tasks import Tasks
+from zuno_proto import routing, sessions, team, transcript
+from zuno_proto.base import new_id
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routing import TurnEnded, TurnRequest
+from zuno_proto.sessions import Admission, Begun, TurnState
+from zuno_proto.team import Member
+from zuno_proto.transcript import digest
+from zuno_routing.dispatch import Dispatcher
+from zuno_routing.turns import tools
+from zuno_routing.turns.context import Brake, Context, error_of
+from zuno_routing.turns.history import History
+from zuno_routing.turns.journal import Feed, Journal
+from zuno_routing.turns.turn import Turn, failed
+
+T = TypeVar("T")
+
+RENEW_SECONDS = 0.8
+TOKEN_SECONDS = 0.5
+STARTING_SECONDS = 6.0  # to wait for another turn that has the lease but has stored nothing yet
+DRAIN_SECONDS = 15.0
+PARTING_SECONDS = 8.0
+MAX_TURNS = 4096
+MAX_HISTORY = 96 * 2**20  # well under what the bus carries, so that compaction stays possible
+SHUTTING_DOWN = "The routing service was shut down."
+
+
+@dataclass(slots=True)
+class _Running:
+    member: Member
+    request_id: str
+    feed: Feed | None
+    admission: asyncio.Future[Admission]
+    id: str = field(default_factory=lambda: new_id("trn"))
+    brake: Brake = field(default_factory=Brake)
+    leased: bool = False
+
+
+@asynccontextmanager
+async def serve(bus: Bus, dispatcher: Dispatcher, env: Mapping[str, str]) -> AsyncIterator[None]:
+    runner = Runner(bus, dispatcher, env)
+    bus.serve(routing.RUN, runner.run)
+    bus.serve(routing.SUBMIT, runner.submit)
+    bus.listen(sessions.INTERRUPT_ASKED, lambda asked: runner.interrupt(asked.turns))
+    bus.listen(team.ACCESS_CHANGED, lambda _: bus.tasks.spawn(runner.end_revoked()))
+    chores = Tasks()
+    chores.spawn(runner.keep_leases())
+    chores.spawn(runner.watch_tokens())
+    try:
+        yield
+    finally:
+        await runner.drain()
+        await chores.cancel()
+
+
+class Runner:
+    """Each turn has a task of its own, so a caller's leaving never cuts a commit in half."""
+
+    def __init__(self, bus: Bus, dispatcher: Dispatcher, env: Mapping[str, str]) -> None:
+        self._bus = bus
+        self._dispatcher = dispatcher
+        self._toolbox = tools.Toolbox(env)
+        self._turns: dict[str, _Running] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    async def submit(self, call: Call, request: TurnRequest) -> Admission:
+        running, task = self._start(call, request, None)
+        await asyncio.wait([running.admission, task], return_when=asyncio.FIRST_COMPLETED)
+        if not running.admission.done():
+            task.result()  # raises the refusal
+        return running.admission.result()
+
+    async def run(self, call: Call, request: TurnRequest) -> TurnEnded:
+        feed = Feed()
+        running, task = self._start(call, request, feed)
+
+        async def relay() -> TurnEnded:
+            async for frame in feed.frames():
+                await call.send(frame)
+            state = await asyncio.shield(task)
+            return TurnEnded(session=running.admission.result().session_id, turn=state)
+
+        relaying = self._spawn(relay())
+        try:
+            return await asyncio.shield(relaying)
+        except asyncio.CancelledError:
+            why = call.aborted
+            running.brake.pull(why.message if why else SHUTTING_DOWN)
+            await asyncio.wait([relaying], timeout=PARTING_SECONDS)
+            if relaying.done() and why and why.code is Code.CANCELLED:
+                return relaying.result()
+            raise
+        finally:
+            relaying.cancel()
+
+    def interrupt(self, turns: list[str], reason: str = "The turn was interrupted.") -> None:
+        for turn in turns:
+            if running := self._turns.get(turn):
+                running.brake.pull(reason)
+
+    async def keep_leases(self) -> None:
+        """The reply also brings the interrupts whose news was missed, as it is in solo mode."""
+        while True:
+            await asyncio.sleep(RENEW_SECONDS)
+            if held := [turn for turn, running in self._turns.items() if running.leased]:
+                with suppress(ZunoError):
+                    renewed = await self._bus.call(sessions.RENEW, sessions.TurnIds(turns=held))
+                    self.interrupt(renewed.interrupted + renewed.lost)
+
+    async def watch_tokens(self) -> None:
+        while True:
+            await asyncio.sleep(TOKEN_SECONDS)
+            await self.end_revoked()
+
+    async def end_revoked(self) -> None:
+        for token in {running.member.token_id for running in self._turns.values()}:
+            try:
+                await self._bus.identify(token)
+            except ZunoError as error:
+                if error.code is not Code.UNAUTHORIZED:
+                    return
+                turns = [each.id for each in self._turns.values() if each.member.token_id == token]
+                self.interrupt(turns, "The token that started the turn is no longer valid.")
+
+    async def drain(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=DRAIN_SECONDS)
+        self.interrupt(list(self._turns), SHUTTING_DOWN)
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=PARTING_SECONDS)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _start(
+        self, call: Call, request: TurnRequest, feed: Feed | None
+    ) -> tuple[_Running, asyncio.Task[TurnState | None]]:
+        if len(self._turns) >= MAX_TURNS:
+            raise ZunoError(Code.BUSY, "The routing service has too many turns. Try again.")
+        admission = asyncio.get_running_loop().create_future()
+        running = _Running(call.member, call.request_id, feed, admission)
+        self._turns[running.id] = running
+        return running, self._spawn(self._live(running, request))
+
+    def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        # A refusal may find its caller gone.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return task
+
+    async def _live(self, running: _Running, request: TurnRequest) -> TurnState | None:
+        try:
+            opened = await self._admit(running, request)
+            if opened is None:
+                return None
+            turn, journal = opened
+            state, kind, data = await turn.run()
+            journal.hold()
+            journal.say(kind, **data)
+            journal.next.end = state
+            try:
+                await journal.commit()
+            except ZunoError as error:
+                state, kind, data = failed(running.id, error_of(error))
+                if running.feed:
+                    running.feed.put(kind, data)
+            return state
+        finally:
+            del self._turns[running.id]
+            if running.feed:
+                running.feed.close()
+
+    async def _admit(self, running: _Running, request: TurnRequest) -> tuple[Turn, Journal] | None:
+        """Returns once the prompt is committed, or None if its idempotency key has been used."""
+        declared = await tools.declare(request.tools or [])
+        begin = sessions.Begin(
+            owner=running.member.id,
+            session=request.session,
+            create=not (request.session or request.latest),
+            turn=running.id,
+        )
+        started = {"turnID": running.id}
+        if request.idempotency_key:
+            begin.key, begin.digest = digest(request.idempotency_key), digest(request.model_dump())
+            started |= {"keySha256": begin.key, "promptSha256": begin.digest}
+        begun, history = await self._begin(begin)
+        if begun.admission.repeated:
+            running.admission.set_result(begun.admission)
+            return None
+        running.leased = True
+        session = begun.session
+        lease = {"owner": begin.owner, "session": session.id, "turn": running.id}
+        try:
+            _check_size(request, history)
+            if request.model is None:
+                request.model, request.variant = session.model, request.variant or session.variant
+            journal = Journal(
+                self._bus, sessions.Commit.model_validate(lease), running.feed, running.brake.pull
+            )
+            context = Context(
+                self._bus,
+                self._dispatcher,
+                running.member,
+                running.request_id,
+                session,
+                running.id,
+                await self._dispatcher.plan(running.member, request.model, request.variant),
+                History(sessions.History.model_validate_json(history)),
+                journal,
+                running.brake,
+            )
+            journal.say(transcript.TURN_BEGUN, sessionID=session.id, **started)
+            turn = Turn(context, self._toolbox)
+            turn.open(request, declared, begun.defaults)
+            title = journal.next.changes.title or session.title
+            journal.greet("session.materialized", sessionID=session.id, title=title)
+            await journal.commit()
+        except Exception:
+            with suppress(ZunoError):
+                abandon = sessions.Abandon.model_validate(lease | {"delete": begin.create})
+                await self._bus.call(sessions.ABANDON, abandon)
+            raise
+        running.admission.set_result(begun.admission)
+        return turn, journal
+
+    async def _begin(self, begin: sessions.Begin) -> tuple[Begun, bytes]:
+        deadline = time.monotonic() + STARTING_SECONDS
+        while True:
+            try:
+                async with self._bus.stream(sessions.BEGIN, begin) as stream:
+                    return await stream.result(), stream.blob
+            except ZunoError as error:
+                if error.code is not Code.BUSY or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(0.05)
+
+
+def _check_size(request: TurnRequest, history: bytes) -> None:
+    added = [*request.texts, *(file.data for file in request.files)]
+    added += [result.output for result in request.tool_results]
+    if not request.compact and len(history) + sum(len(t.encode()) for t in added) > MAX_HISTORY:
+        raise ZunoError(
+            Code.TOO_LARGE,
+            f"The history would pass {MAX_HISTORY >> 20} MB. Send less, or compact the session.",
+        )

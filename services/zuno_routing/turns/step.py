@@ -1,0 +1,283 @@
+"""One foreground request: from the history, through the hooks, to a stored answer."""
+
+from collections import Counter
+from dataclasses import replace
+
+from zuno_proto import transcript
+from zuno_proto.base import new_id, now_ms
+from zuno_proto.config import Plan
+from zuno_proto.conversation import Json, Prompt
+from zuno_proto.errors import Failure, FailureKind, ZunoError
+from zuno_proto.routes import Route
+from zuno_proto.stream import Event, Replay, Rollback, Sent
+from zuno_proto.transcript import AssistantInfo, Fate, StoredMessage, TextPart, Tokens, ToolPart
+from zuno_routing.turns import history, hooks, receipts, tools
+from zuno_routing.turns.context import Context, Interrupted, TurnFailure, error_of, public
+from zuno_routing.turns.draft import Draft
+from zuno_wire.history import blank
+
+Stop = Interrupted | TurnFailure | ZunoError
+
+BAD_ENDINGS = {
+    "content-filter": (FailureKind.REFUSAL, "content_filter", "The provider filtered the answer."),
+    "error": (FailureKind.PROTOCOL, None, "The model ended its answer with an error."),
+}
+
+
+class Step:
+    """Call `prepare`, then `run`. However `run` ends, the message is in the journal, finished."""
+
+    def __init__(self, context: Context, number: int, template: Prompt) -> None:
+        self._context = context
+        self._journal = context.journal
+        self._number = number
+        self._plan = context.plan
+        self._projection = context.history.project()
+        self.prompt = replace(template, messages=self._projection.messages)
+        self._route = min(self._plan.routes, key=lambda r: r.name != context.history.last_model)
+        self.info = AssistantInfo(
+            session_id=context.session.id,
+            provider_id=self._route.provider,
+            model_id=self._route.model,
+        )
+        self.message = StoredMessage(info=self.info)
+        self._draft = Draft(self._tell)
+        self._about: Json = {
+            "requestID": new_id("req"),
+            "turnID": context.turn_id,
+            "messageID": self.info.id,
+            "step": number,
+        }
+        self._shown: Json = {}
+        self._replay = _replay_fields(self._route, {}, Replay())
+        self._attempts = 0
+        self._attempt_began: int | None = None
+        self._started = self._spoke = False
+
+    async def prepare(self) -> None:
+        """Run the hooks, and write the receipts of what they leave."""
+        assembled = self.prompt
+        if names := self._plan.hooks.prepare_request:
+            with self._context.brake.armed():
+                await self._apply_hooks(names)
+        receipt = receipts.receipt(assembled, self.prompt)
+        receipt_id = transcript.receipt_id(receipt)
+        self._journal.record(transcript.RECEIPT, receipt)
+        self._shown = {"promptReceiptID": receipt_id}
+        edits = receipts.history_edits(assembled.messages, self.prompt.messages)
+        for edit in edits:
+            self._journal.record(transcript.HISTORY_EDIT, edit)
+        if edits:
+            self._shown["historyEditID"] = transcript.receipt_id(edits[-1])
+        # The receipt is the whole boundary only if no hook put a message after the last answer.
+        last, calls = self._context.history.last, self._context.history.last_calls
+        follows_an_answer = last and last.info.role == "assistant" and not calls
+        if follows_an_answer and [m.role for m in self.prompt.messages[-1:]] == ["assistant"]:
+            self.info.preceding_developer_prompt_receipt_id = receipt_id
+            self._context.history.boundaries[receipt_id] = self.prompt.developer
+
+    async def run(self) -> None:
+        self._journal.save(self.message)
+        self._journal.say(transcript.STEP_BEGUN, step=self._number, messageID=self.info.id)
+        stop: Stop | None = None
+        try:
+            with self._context.brake.armed():
+                await self._ask()
+        except (Interrupted, TurnFailure, ZunoError) as error:
+            stop = error
+        if stop := await self._finish(stop):
+            raise stop
+
+    async def _apply_hooks(self, names: list[str]) -> None:
+        context = self._context
+        request = hooks.Request(
+            context.session.id, self._number, self._plan.name, self._route.wire, self.prompt
+        )
+        edited = await hooks.prepare_request(names, request, self._replayable(self._plan))
+        if edited.model != request.model:
+            plan = await context.dispatcher.plan(context.member, edited.model, None)
+            if self._replayable(plan) and edited.prompt.messages != self.prompt.messages:
+                raise hooks.failure(names[-1], "edited a history that its new model has sealed")
+            self._plan, self._route = plan, plan.routes[0]
+        self.prompt = edited.prompt
+
+    def _replayable(self, plan: Plan) -> set[str]:
+        """Only the worker knows the account, so this has every seal that it might send."""
+        routes = {
+            (route.provider, route.model)
+            for route in plan.routes
+            if route.wire != "responses" or route.options.reasoning_replay == "encrypted"
+        }
+        return {
+            part.id
+            for message in self._context.history.messages
+            if isinstance(info := message.info, AssistantInfo)
+            and (info.provider_id, info.model_id) in routes
+            for part in message.parts
+            if part.id in self._projection.origins and part.id not in self._projection.orphans
+        }
+
+    async def _ask(self) -> None:
+        route, outcome = await self._context.generate(
+            self._plan,
+            self.prompt,
+            start=self._start,
+            hear=self._hear,
+            usage=lambda: self._draft.usage,
+        )
+        self._draft.usage = outcome.usage or self._draft.usage
+        if outcome.failure:
+            raise TurnFailure.of_provider(route, outcome.failure)
+        if ending := BAD_ENDINGS.get(self._draft.finish or ""):
+            kind, code, reason = ending
+            failure = Failure(kind=kind, status=200, code=code, reason=reason)
+            raise TurnFailure.of_provider(route, failure)
+
+    def _start(self, route: Route, after: Failure | None) -> None:
+        if after:  # an alias falls back to its next model
+            self._roll_back(Rollback(1, route.retry.max_attempts, 0, after))
+        self._route, self._started = route, False
+        self.info.provider_id, self.info.model_id = route.provider, route.model
+        self._journal.say("model.resolved", step=self._number, **self._model)
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Sent):
+            self._sent(event)
+        elif isinstance(event, Rollback):
+            self._roll_back(event)
+        else:
+            self._draft.hear(event)
+
+    def _sent(self, sent: Sent) -> None:
+        self._draft = Draft(self._tell)
+        self._attempts += 1
+        self._attempt_began = now_ms()
+        fates = self._projection.fates(sent.origin, sent.replay)
+        self._replay = _replay_fields(self._route, fates, sent.replay)
+        self.info.origin = sent.origin
+        self.info.replay = self._context.history.replay_record(sent.origin, fates)
+        self._journal.save(self.message)
+        if not self._started:
+            self._started = True
+            self._record_request("started")
+            self._journal.say("provider.request.started", step=self._number)
+
+    def _roll_back(self, rollback: Rollback) -> None:
+        self._end_attempt("failed", rollback.failure)
+        self._draft = Draft(self._tell)
+        self._tell(
+            {
+                "type": "retry.rollback",
+                "attempt": rollback.attempt,
+                "max": rollback.max_attempts,
+                "delayMs": round(rollback.delay * 1000),
+                "diagnostics": public(rollback.failure),
+            }
+        )
+
+    def _end_attempt(self, status: str, failure: Failure | None) -> None:
+        if self._attempt_began is None:
+            return
+        usage = self._draft.usage
+        attempt = {
+            "attempt": self._attempts,
+            "status": status,
+            "durationMs": now_ms() - self._attempt_began,
+            "tokens": public(usage and Tokens.of(usage)),
+            "diagnostics": public(failure),
+        }
+        self._journal.record(transcript.ATTEMPT, self._about | self._model | attempt)
+        self._attempt_began = None
+
+    def _tell(self, event: Json) -> None:
+        # Text that a hook may yet change reaches neither the caller nor the log.
+        if event["type"] == "text.delta" and self._plan.hooks.text_complete:
+            return
+        self._journal.say(transcript.STREAM, step=self._number, event=event)
+        if not self._spoke and event["type"].endswith(".delta"):
+            self._spoke = True
+            self._journal.hurry()
+
+    async def _finish(self, stop: Stop | None) -> Stop | None:
+        draft, info = self._draft, self.info
+        draft.tell_usage()
+        finish = draft.finish or (
+            "unknown"
+            if stop is None
+            else "interrupted"
+            if isinstance(stop, Interrupted)
+            else "error"
+        )
+        answer = StoredMessage(info=info)
+        parts = draft.parts(whole=finish not in history.UNFINISHED)
+        for part in parts:
+            answer.add(history.stored(part))
+        status, failure = "completed", None
+        if isinstance(stop, Interrupted):
+            status = "interrupted"
+        elif stop:
+            status, failure = "failed", error_of(stop).diagnostics
+        self._end_attempt(status, failure)
+        try:
+            await self._complete_text(answer, sealed=any(part.seal for part in parts))
+        except TurnFailure as error:
+            stop = stop or error
+
+        self._journal.hold()
+        self.message.parts = answer.parts
+        info.finish, info.time.completed = finish, now_ms()
+        info.tokens, info.cost = self._context.charge(self._route, draft.usage)
+        if stop and not isinstance(stop, Interrupted):
+            info.error = error_of(stop)
+        for call in self.message.parts if stop else ():
+            if isinstance(call, ToolPart):
+                tools.answer(call, "The turn ended before this call was made.", is_error=True)
+        self._record_request(
+            status,
+            attempts=self._attempts,
+            finishReason=finish,
+            tokens=public(info.tokens),
+            cost=info.cost,
+            diagnostics=public(failure),
+        )
+        self._journal.save(self.message)
+        self._context.history.add(self.message)
+        return stop
+
+    async def _complete_text(self, answer: StoredMessage, *, sealed: bool) -> None:
+        names = self._plan.hooks.text_complete
+        for part in answer.parts if names else ():
+            if isinstance(part, TextPart) and not blank(part.text):
+                segment = hooks.Segment(part.session_id, part.message_id, part.id, part.text)
+                part.text = await hooks.text_complete(names, segment, sealed=sealed)
+            if isinstance(part, TextPart) and part.text:
+                event = {"type": "text.delta", "text": part.text}
+                self._journal.say(transcript.STREAM, step=self._number, event=event)
+
+    def _record_request(self, status: str, **outcome: object) -> None:
+        request = {
+            "status": status,
+            "purpose": self.prompt.purpose,
+            "surface": self._route.wire,
+            "traceID": self._context.request_id,
+        }
+        data = self._about | self._model | request | self._shown | self._replay | outcome
+        self._journal.record(transcript.REQUEST, data)
+
+    @property
+    def _model(self) -> Json:
+        route = self._route
+        return {"providerID": route.provider, "modelID": route.model, "variant": route.variant}
+
+
+def _replay_fields(route: Route, fates: dict[str, Fate], replay: Replay) -> Json:
+    counts = Counter(fates.values())
+    replayed = counts.pop("replayed", 0)
+    return {
+        "reasoningReplay": route.options.reasoning_replay,
+        "replayedReasoningCapsules": replayed,
+        "withheldReasoningCapsules": counts.total(),
+        "restoredReasoningReplayBoundaries": replay.restored_boundaries,
+        "withheldAmbiguousReasoningCapsules": counts["ambiguous"],
+        "withheldReasons": dict(counts),
+    }
