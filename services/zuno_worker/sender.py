@@ -160,6 +160,8 @@ class Sender:
             member=member, provider=route.provider, transport=target.route.transport
         )
         credential = await self._bus.call(auth.CREDENTIAL, query)
+        # The config may have changed meanwhile, and a newer key must not go to an older endpoint.
+        target = await self._bus.call(config.TARGET, route)
         access = await self._gate.access(target, credential)
         return Upstream(key, target, credential, access, self._env, self._pool.destination)
 
