@@ -11,8 +11,8 @@ class Served:
     def __init__(self, home, *args, env=None):
         self.port, self.bus_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self._log = home.root / f"serve-{self.port}.log"
-        with self._log.open("w") as log:
+        self.log_file = home.root / f"serve-{self.port}.log"
+        with self.log_file.open("w") as log:
             self.process = home.spawn(
                 *("serve", "--port", self.port, "--bus-port", self.bus_port, *args),
                 env=env,
@@ -29,7 +29,7 @@ class Served:
 
     @property
     def log(self):
-        return self._log.read_text()
+        return self.log_file.read_text()
 
     def children(self):
         """By name: `nats`, and each service when split."""

@@ -10,8 +10,10 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 
 from tests.harness.waiting import free_port, listening, wait_for
@@ -114,6 +116,17 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{self._server}/{name}"
 
+    def kill(self):
+        """SIGKILL every process of a server that is not in a container. `start` recovers it."""
+        self.process.send_signal(signal.SIGSTOP)  # so that it starts no more
+        backends = psutil.Process(self.process.pid).children()
+        for backend in backends:
+            with suppress(psutil.NoSuchProcess):
+                backend.kill()
+        self.process.kill()
+        self.process.wait()
+        wait_for(lambda: not any(map(_is_alive, backends)))
+
     def stop(self):
         if self._container:
             self._container.stop()
@@ -158,3 +171,10 @@ class Postgres:
         command += ["-h", "127.0.0.1", "-k", self._folder, "-N", "200"]
         command += [] if self._durable else ["-F"]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **quiet)
+
+
+def _is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
