@@ -78,7 +78,7 @@ def main() -> None:
         config, key = choose_provider(stack, env)
         env["ZUNO_CONFIG_CONTENT"] = json.dumps(config)
         stack.enter_context(serving(env, folder / "DATA"))
-        zuno(env, "auth", "login", *config["provider"], "--method", "api-key", key=key)
+        zuno(env, "auth", "login", *config["provider"], "--team", key=key)
         zuno(env, "run", "Name one moon of Jupiter.")
         zuno(env, "run", "--continue", "And who discovered it?")
         zuno(env, "session", "list")

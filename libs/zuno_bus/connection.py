@@ -9,6 +9,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from zuno_bus import keys
+from zuno_bus.link import Receiver
 from zuno_proto.base import Model
 from zuno_proto.errors import Code, ZunoError
 
@@ -16,8 +17,8 @@ from zuno_proto.errors import Code, ZunoError
 # start-up, and a None in sys.modules makes it do without.
 _hide_aiohttp = sys.modules.setdefault("aiohttp", None) is None  # type: ignore[arg-type]
 try:
+    import nats.aio.client
     import nats.errors
-    from nats.aio.client import Client
     from nats.aio.msg import Msg
     from nats.aio.subscription import Subscription
 finally:
@@ -40,6 +41,37 @@ log = logging.getLogger(__name__)
 
 NATS_ERRORS = (nats.errors.Error, OSError, TimeoutError)
 Callback = Callable[[], Awaitable[None]]
+
+# At its own 32 KB, nats-py stops and restarts reading several times within one long history.
+nats.aio.client.DEFAULT_BUFFER_SIZE = 2**20
+
+
+class Client(nats.aio.client.Client):
+    """Can hand messages over as they are parsed, so in their order across subscriptions.
+
+    nats-py gives each subscription a queue and a task. Going round them takes one private method,
+    which is why pyproject.toml bounds its version.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._receivers: dict[int, Receiver] = {}
+
+    async def listen(self, subject: str, queue: str, receive: Receiver) -> Subscription:
+        """`receive` still gets what was on its way when the subscription ended."""
+        self._receivers[self._sid + 1] = receive
+        return await self.subscribe(subject, queue)
+
+    async def _process_msg(
+        self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes
+    ) -> None:
+        if receive := self._receivers.get(sid):
+            try:
+                receive(subject.decode(), reply.decode(), data)
+            except Exception:  # it would end the connection's reader
+                log.exception("A message could not be read.")
+        else:
+            await super()._process_msg(sid, subject, reply, data, headers)
 
 
 class Address(Model):
@@ -83,7 +115,7 @@ async def dial(
             tls_hostname=address.tls_name,
             error_cb=_log_error,
             allow_reconnect=False,
-            max_reconnect_attempts=-1,
+            max_reconnect_attempts=1,  # nats-py applies it to the first connection too
             reconnect_time_wait=0.25,  # type: ignore[arg-type]
             connect_timeout=5,
             ping_interval=5,
@@ -97,7 +129,7 @@ async def dial(
         with suppress(Exception):
             await client.close()
         raise _refusal(address, error) from None
-    client.options["allow_reconnect"] = True
+    client.options |= {"allow_reconnect": True, "max_reconnect_attempts": -1}
     client._reconnected_cb = reconnected
     client._closed_cb = closed
     return client

@@ -5,9 +5,10 @@ import asyncio
 import nats as nats_py
 import pytest
 
-from tests.harness import eventually
+from tests.harness import eventually, free_port
 from zuno_bus import frames, keys
 from zuno_bus.authority import Authority
+from zuno_bus.connection import Address
 from zuno_bus.nats_link import NatsLink
 from zuno_proto import config, team, worker
 from zuno_proto.base import Empty, now_ms
@@ -37,6 +38,12 @@ async def test_a_client_without_credentials_is_refused(nats):
 
     with pytest.raises(nats_py.errors.Error, match="Authorization Violation"):
         await nats_py.connect(nats.address.url, allow_reconnect=False, error_cb=quiet)
+
+
+async def test_a_server_that_is_not_there_is_an_error_not_a_wait():
+    nowhere = Address(url=f"nats://127.0.0.1:{free_port()}")
+    with pytest.raises(ZunoError, match="is not answering"):
+        await NatsLink.open(nowhere, Authority().service_credentials("auth"))
 
 
 async def test_another_deployments_keys_and_expired_ones_are_refused(nats):

@@ -54,8 +54,8 @@ def test_a_token_never_leaves_in_the_clear(laptop):
 
 def test_a_generated_ca_is_pinned_by_its_fingerprint(home, laptop, provider, served):
     home.use(provider)
-    # A name that is loopback to the kernel, but not to Zuno: the test opens no outer port.
-    server = served("--host", "127.1", "--public-host", "localhost")
+    # A spelling that is loopback to the resolver, but not to Zuno: the test opens no outer port.
+    server = served("--host", "LocalHost", "--public-host", "localhost")
     token, instructions = invite(home)
     url, fingerprint = re.search(r"zuno connect (\S+) --fingerprint (\w+)", instructions).groups()
     assert url == f"https://localhost:{server.port}"
