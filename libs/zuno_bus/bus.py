@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Self, cast
 
+from pydantic import ValidationError
+
 from zuno_bus import addresses, frames
 from zuno_bus.addresses import MEMBER, Identity
 from zuno_bus.cache import Cache, Key, Value
@@ -153,7 +155,7 @@ class Bus:
 
     async def _watch_tokens(self) -> None:
         while True:
-            await asyncio.sleep(TICK_SECONDS)
+            await asyncio.sleep(TICK_SECONDS / 2)
             await self.server.end_revoked()
 
     async def _load_member(self, token_id: str) -> team.Member:
@@ -169,7 +171,14 @@ class Bus:
             hear(message)
 
     async def _on_records(self, ledger: Ledger[Any], records: list[bytes]) -> None:
-        await self._consumers[ledger]([ledger.message.model_validate_json(r) for r in records])
+        valid = []
+        for record in records:
+            try:
+                valid.append(ledger.message.model_validate_json(record))
+            except ValidationError:  # it would hold up its ledger for ever
+                log.error("An unreadable record on %s was dropped.", addresses.ledger(ledger))
+        if valid:
+            await self._consumers[ledger](valid)
 
     async def _status(self, _call: Call, _request: Empty) -> Replica:
         return await self.describe()

@@ -1,7 +1,6 @@
 """The calling half of a connection: one inbox, and the requests that wait on it."""
 
 import asyncio
-import itertools
 import os
 import time
 from collections import defaultdict
@@ -23,9 +22,8 @@ BEATS = "beat"
 class Client:
     def __init__(self, link: Link, identity: Identity) -> None:
         self.link = link
-        self.inbox = f"{identity.inbox}{os.urandom(8).hex()}."
+        self.inbox = f"{identity.inbox}{_unguessable()}."
         self._identity = identity
-        self._ids = map(str, itertools.count())
         self._streams: dict[str, Stream[Any]] = {}
         self._surveys: dict[str, list[Replica]] = {}
 
@@ -33,7 +31,7 @@ class Client:
         await self.link.subscribe(self.inbox + "*", self._receive)
 
     def register(self, stream: Stream[Any]) -> str:
-        call_id = next(self._ids)
+        call_id = _unguessable()
         self._streams[call_id] = stream
         return call_id
 
@@ -47,7 +45,7 @@ class Client:
         await self.link.publish(subject, frames.encode(message), self.inbox + call_id)
 
     async def survey(self, services: tuple[str, ...]) -> list[Replica]:
-        survey_id = next(self._ids)
+        survey_id = _unguessable()
         replicas = self._surveys[survey_id] = []
         try:
             for service in services:
@@ -92,6 +90,11 @@ class Client:
                         stream.silent_ticks = 0
             elif call_id in self._surveys:
                 self._surveys[call_id].append(Replica.model_validate_json(say.data))
+
+
+def _unguessable() -> str:
+    """Any service that answers us may publish to our inbox, but not in another's place."""
+    return os.urandom(8).hex()
 
 
 def _not_running(stream: Stream[Any]) -> ZunoError:

@@ -19,7 +19,6 @@ _hide_aiohttp = sys.modules.setdefault("aiohttp", None) is None  # type: ignore[
 try:
     import nats.aio.client
     import nats.errors
-    from nats.aio.msg import Msg
     from nats.aio.subscription import Subscription
 finally:
     if _hide_aiohttp:
@@ -29,7 +28,6 @@ __all__ = [
     "NATS_ERRORS",
     "Address",
     "Client",
-    "Msg",
     "Subscription",
     "dial",
     "host_and_port",

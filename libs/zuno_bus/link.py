@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 # Takes the subject, the reply subject and the payload. It never blocks, so one slow request
-# cannot hold up a subscription. An empty payload is the broker saying that nobody listens.
+# cannot hold up a subscription. One sender's messages come in order, whatever their subjects.
+# An empty payload is the broker saying that nobody listens.
 Receiver = Callable[[str, str, bytes], None]
 Unsubscribe = Callable[[], Awaitable[None]]
 Consumer = Callable[[list[bytes]], Awaitable[None]]

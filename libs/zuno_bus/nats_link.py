@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from zuno_bus.connection import NATS_ERRORS, Address, Client, Msg, Subscription, dial
+from zuno_bus.connection import NATS_ERRORS, Address, Client, Subscription, dial
 from zuno_bus.keys import Credentials
 from zuno_bus.ledgers import Ledgers
 from zuno_bus.link import Consumer, Receiver, Unsubscribe
@@ -26,9 +26,6 @@ class _Wanted:
     queue: str
     receive: Receiver
     live: Subscription | None = None
-
-    async def deliver(self, message: Msg) -> None:
-        self.receive(message.subject, message.reply, message.data)
 
 
 class NatsLink:
@@ -66,14 +63,15 @@ class NatsLink:
     async def subscribe(self, subject: str, receive: Receiver, queue: str = "") -> Unsubscribe:
         wanted = _Wanted(subject, queue, receive)
         self._wanted.append(wanted)
-        wanted.live = await self._nats.subscribe(subject, queue, wanted.deliver)
+        wanted.live = await self._nats.listen(subject, queue, receive)
 
         async def unsubscribe() -> None:
             self._wanted.remove(wanted)
-            if wanted.live and self.connected:
-                # Draining hands over the requests that were already on their way.
-                with suppress(*NATS_ERRORS):
-                    await wanted.live.drain()  # type: ignore[no-untyped-call]
+            with suppress(*NATS_ERRORS):
+                if wanted.live:
+                    await wanted.live.unsubscribe()
+                if self.connected:
+                    await self.flush()  # for the requests that were already on their way
 
         return unsubscribe
 
@@ -119,5 +117,5 @@ class NatsLink:
             with suppress(ZunoError):
                 await self._dial()
         for wanted in self._wanted:
-            wanted.live = await self._nats.subscribe(wanted.subject, wanted.queue, wanted.deliver)
+            wanted.live = await self._nats.listen(wanted.subject, wanted.queue, wanted.receive)
         await self._reconnected()

@@ -34,7 +34,6 @@ Handler = Callable[[Call, Any], Awaitable[Model | tuple[Model, bytes]]]
 MAX_CALLS = 4096
 CALLER_SILENCE_TICKS = 15
 CLEANUP_SECONDS = 10
-OVERTAKE_SECONDS = 0.05
 CLOCK_SKEW_MS = 5000
 MAX_PROBLEM_CHARS = 16_000
 # A malformed or overlong subject makes NATS close the connection that publishes to it.
@@ -104,10 +103,11 @@ class Server:
                 by_token[call.caller.token].append(call)
         for token, calls in by_token.items():
             try:
+                calls[0].member.unexpired()  # which needs no team service
                 await self._identify(token)
             except ZunoError as error:
                 if error.code is not Code.UNAUTHORIZED:
-                    return
+                    continue
                 for call in calls:
                     call.abort(error)
 
@@ -211,18 +211,11 @@ class Server:
             case Progress(offsets):
                 self._on_progress(reply, offsets)
             case Cancel() if call:
-                self._cancel(reply)
-            case Cancel():
-                # It came on another subscription, and may have overtaken its request.
-                asyncio.get_running_loop().call_later(OVERTAKE_SECONDS, self._cancel, reply)
+                call.abort(ZunoError(Code.CANCELLED, "The request was cancelled."))
             case Upload(chunk) if call and call.upload and not call.upload.done():
                 call.upload.set_result(chunk)
             case Probe() if caller.sender in ("api", "team"):
                 self._tasks.spawn(self._answer_probe(reply))
-
-    def _cancel(self, reply: str) -> None:
-        if call := self.calls.get(reply):
-            call.abort(ZunoError(Code.CANCELLED, "The request was cancelled."))
 
     def _on_progress(self, reply: str, offsets: dict[str, int]) -> None:
         inbox = reply[: reply.rindex(".") + 1]

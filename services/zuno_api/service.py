@@ -57,7 +57,10 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=BACKLOG)
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
     except OSError as error:
         message = f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port."
         raise ZunoError(Code.MISCONFIGURED, message) from None
+    # Connections inherit it. Plain asyncio would not set it on a socket made this way.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
