@@ -159,7 +159,7 @@ async def _start_nats(stack: AsyncExitStack, paths: Paths, config: str) -> None:
     files.save(file, config + f"logfile_size_limit: {nats_server.LOG_BYTES}\n")
     log.write_text("")
     command = [nats_server.find(), "--config", str(file), "--log", str(log)]
-    child = await stack.enter_async_context(Child("nats-server", command, {}))
+    child = await stack.enter_async_context(Child("nats-server", command, nats_server.ENV))
     async with asyncio.timeout(START_SECONDS):
         while "Server is ready" not in log.read_text():
             child.check_alive(f"See {log}.")

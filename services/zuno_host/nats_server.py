@@ -7,6 +7,9 @@ import sys
 from zuno_proto.errors import Code, ZunoError
 
 LOG_BYTES = 8 * 2**20
+# Go collects after every 4 MB, which is a few long histories, and its idle threads spin after each
+# message. One thread outruns all the services of one machine.
+ENV = {"GOGC": "400", "GOMAXPROCS": "1"}
 
 
 def find() -> str:

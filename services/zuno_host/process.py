@@ -1,6 +1,7 @@
 """A long-running process: its event loop, its limits and its signals."""
 
 import asyncio
+import ctypes
 import gc
 import resource
 import signal
@@ -11,6 +12,8 @@ from typing import Any
 import uvloop
 
 OPEN_FILES = 65_536
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+SPARE_BYTES = 16 * 2**20
 
 
 def run_until_signalled(main: Coroutine[Any, Any, None]) -> None:
@@ -27,6 +30,10 @@ def settle() -> None:
     """Call once started: the collector need never walk the imported modules again."""
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
+    # glibc gives a large body's pages back at once, and faults them in again for the next.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_TRIM_THRESHOLD, SPARE_BYTES)
+        mallopt(M_MMAP_THRESHOLD, SPARE_BYTES // 4)
 
 
 async def _cancel_on_signal(main: Coroutine[Any, Any, None]) -> None:
