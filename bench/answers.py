@@ -1,0 +1,135 @@
+"""The provider's side of the five wires: a stream's opening, one delta, and its ending."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.standins.framing import EVENT_STREAM, SSE, amazon_frame, sse
+
+PROMPT_TOKENS = 100  # of every request. Each delta is one token more.
+
+
+@dataclass(frozen=True)
+class Wire:
+    opening: list[bytes]
+    delta: Callable[[str], bytes]
+    ending: Callable[[str, int], list[bytes]]  # given the whole text and the number of deltas
+    whole: Callable[[str, int], dict] | None = None  # for peers that ask for no stream
+    content_type: str = SSE
+
+
+def _named(kind, **fields):
+    return sse({"type": kind, **fields}, kind)
+
+
+def _chat(kind, choices, **more):
+    head = {"id": "chatcmpl-B9MHDbslfkBeAs8l4bebGdFOJ6PeG", "object": kind, "created": 1741570283}
+    return head | {"model": "gpt-4o", "system_fingerprint": "fp_fc9f1d", "choices": choices} | more
+
+
+def _chunk(delta, finish=None):
+    choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
+    return sse(_chat("chat.completion.chunk", [choice]))
+
+
+def _counts(deltas, prompt, output, total=None):
+    counts = {prompt: PROMPT_TOKENS, output: deltas}
+    return counts | ({total: PROMPT_TOKENS + deltas} if total else {})
+
+
+def _chat_usage(deltas):
+    return _counts(deltas, "prompt_tokens", "completion_tokens", "total_tokens")
+
+
+CHAT = Wire(
+    [_chunk({"role": "assistant", "content": "", "refusal": None})],
+    lambda word: _chunk({"content": word}),
+    lambda _, deltas: [
+        _chunk({}, "stop"),
+        sse(_chat("chat.completion.chunk", [], usage=_chat_usage(deltas))),
+        b"data: [DONE]\n\n",
+    ],
+    lambda text, deltas: _chat(
+        "chat.completion",
+        [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}],
+        usage=_chat_usage(deltas),
+    ),
+)
+
+_MESSAGE = {"id": "msg_01", "type": "message", "role": "assistant", "model": "claude-sonnet-4-5"}
+MESSAGES = Wire(
+    [
+        _named(
+            "message_start",
+            message=_MESSAGE
+            | {"content": [], "usage": _counts(1, "input_tokens", "output_tokens")},
+        ),
+        _named("content_block_start", index=0, content_block={"type": "text", "text": ""}),
+    ],
+    lambda word: _named("content_block_delta", index=0, delta={"type": "text_delta", "text": word}),
+    lambda _, deltas: [
+        _named("content_block_stop", index=0),
+        _named("message_delta", delta={"stop_reason": "end_turn"}, usage={"output_tokens": deltas}),
+        _named("message_stop"),
+    ],
+)
+
+_RESPONSE = {"id": "resp_01", "object": "response", "created_at": 1741570283, "model": "gpt-4o"}
+_ITEM = {"id": "msg_01", "type": "message", "role": "assistant"}
+_PLACE = {"item_id": "msg_01", "output_index": 0, "content_index": 0}
+
+
+def _responses_ending(text, deltas):
+    part = {"type": "output_text", "text": text, "annotations": []}
+    item = _ITEM | {"status": "completed", "content": [part]}
+    usage = _counts(deltas, "input_tokens", "output_tokens", "total_tokens")
+    response = _RESPONSE | {"status": "completed", "output": [item], "usage": usage}
+    return [
+        _named("response.output_text.done", **_PLACE, text=text),
+        _named("response.content_part.done", **_PLACE, part=part),
+        _named("response.output_item.done", output_index=0, item=item),
+        _named("response.completed", response=response),
+    ]
+
+
+RESPONSES = Wire(
+    [
+        _named("response.created", response=_RESPONSE | {"status": "in_progress", "output": []}),
+        _named("response.output_item.added", output_index=0, item=_ITEM | {"content": []}),
+        _named("response.content_part.added", **_PLACE, part={"type": "output_text", "text": ""}),
+    ],
+    lambda word: _named("response.output_text.delta", **_PLACE, delta=word),
+    _responses_ending,
+)
+
+
+def _candidate(text, **more):
+    return [{"content": {"role": "model", "parts": [{"text": text}]}, **more}]
+
+
+def _gemini_ending(_, deltas):
+    usage = _counts(deltas, "promptTokenCount", "candidatesTokenCount", "totalTokenCount")
+    return [sse({"candidates": _candidate("", finishReason="STOP"), "usageMetadata": usage})]
+
+
+GEMINI = Wire([], lambda word: sse({"candidates": _candidate(word)}), _gemini_ending)
+
+CONVERSE = Wire(
+    [amazon_frame("messageStart", {"role": "assistant"})],
+    lambda word: amazon_frame(
+        "contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": word}}
+    ),
+    lambda _, deltas: [
+        amazon_frame("contentBlockStop", {"contentBlockIndex": 0}),
+        amazon_frame("messageStop", {"stopReason": "end_turn"}),
+        amazon_frame("metadata", {"usage": _counts(deltas, "inputTokens", "outputTokens")}),
+    ],
+    content_type=EVENT_STREAM,
+)
+
+BY_PATH = {
+    b"/chat/completions": CHAT,
+    b"/messages": MESSAGES,
+    b"/responses": RESPONSES,
+    b":streamGenerateContent": GEMINI,
+    b"/converse-stream": CONVERSE,
+}

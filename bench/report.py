@@ -1,0 +1,33 @@
+"""A section's tables as Markdown, and their place in the docs."""
+
+import re
+
+from bench import chart, gateways
+from bench.figures import markdown, shown
+from bench.peers import ROOT
+
+PAGE = ROOT / "docs" / "performance.md"
+
+
+def text(section, tables):
+    parts = [table.render() for table in tables]
+    if section == "gateways":
+        parts.append(_targets(tables[0]))
+    return "\n\n".join(parts)
+
+
+def write_docs(section, tables):
+    start, end = f"<!-- {section} -->\n", "\n<!-- end -->"
+    place = re.compile(f"{start}.*?{end}", re.DOTALL)
+    PAGE.write_text(place.sub(lambda _: start + text(section, tables) + end, PAGE.read_text()))
+    if section == "gateways":
+        PAGE.with_suffix(".svg").write_text(chart.draw(tables[0]))
+
+
+def _targets(table):
+    rows = []
+    for row, ours, peer, wanted in gateways.TARGETS:
+        ratio = table.value(row, peer.name) / table.value(row, ours.name)
+        verdict = "yes" if ratio >= wanted else "**no**"
+        rows.append([row, f"{peer.name} ÷ {ours.name}", shown(ratio), str(wanted), verdict])
+    return f"Targets:\n\n{markdown(['Work', 'Ratio', 'Measured', 'Target', 'Met'], rows)}"

@@ -1,0 +1,55 @@
+"""What every section shares: the provider, an HTTP client, and servers to stop at the end."""
+
+import itertools
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench import client
+from bench.peers import INSTALLED, Provider
+
+
+class Rig:
+    def __init__(self, stack, folder, http, runs):
+        self.http = http
+        self.runs = runs
+        self._stack = stack
+        self._folders = (folder / str(number) for number in itertools.count())
+        self.provider = Provider(self.folder())
+        stack.callback(self.provider.stop)
+
+    def folder(self):
+        return next(self._folders)
+
+    def gateway(self, kind):
+        server = kind(self.folder(), self.provider)
+        self._stack.callback(server.stop)
+        return server
+
+    async def started(self, kind):
+        server = self.gateway(kind)
+        await server.start()
+        return server
+
+    def in_turn(self, contenders):
+        """Each of them `runs` times, interleaved, and never in the same place twice running."""
+        contenders = list(contenders)
+        for run in range(self.runs):
+            first = run % len(contenders)
+            yield from contenders[first:] + contenders[:first]
+
+    async def cpu_each(self, server, once, at_once, seconds):
+        """Milliseconds of the server's CPU for each call of `once`."""
+        spent, results = await server.cpu_ms(client.keep_busy(once, at_once, seconds))
+        return spent / len(results)
+
+
+@asynccontextmanager
+async def rig(runs):
+    async with AsyncExitStack() as stack:
+        # Not in /tmp, which may be memory, where a database's syncs are free.
+        INSTALLED.mkdir(parents=True, exist_ok=True)
+        folder = Path(stack.enter_context(TemporaryDirectory(dir=INSTALLED)))
+        ready = Rig(stack, folder, await stack.enter_async_context(client.session()), runs)
+        await ready.provider.start()
+        yield ready
