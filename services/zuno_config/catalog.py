@@ -70,7 +70,7 @@ class Catalog:
         transport = _TRANSPORTS.get(entry.npm, base.transport)
         # The catalog lists every variable that a provider reads, account names and regions too.
         keys = [name for name in entry.env if len(entry.env) == 1 or _HOLDS_A_KEY.search(name)]
-        env = () if cloud_of(transport) else tuple(dict.fromkeys([*keys, *base.env]))
+        env = () if cloud_of(transport) else tuple(dict.fromkeys([*base.env, *keys]))
         return Known(entry.name or base.name, transport, env, entry.api or base.url)
 
     def model_ids(self, provider: str) -> list[str]:

@@ -85,7 +85,7 @@ class _Parser:
             return Node(self._string(), start, self.at)
         scalar = _SCALAR.match(self.text, start)
         if scalar is None:
-            raise self._expected("a value")
+            raise self._expected("a value: an object, a list, quoted text, a number, true or false")
         value = json.loads(scalar[0])
         if isinstance(value, float) and math.isinf(value):
             raise self.fault("This number is too large.")
@@ -146,6 +146,8 @@ class _Parser:
             return self.fault(f"The text ends where {what} should be. Check that braces pair up.")
         if self.text.startswith("/*", self.at):
             return self.fault('This comment never ends. Close it with "*/".')
+        if found == "`":
+            return self.fault("Remove the Markdown fence.")
         if found in "'\u2018\u2019\u201c\u201d":
             return self.fault('Use plain double quotes (") here.')
         return self.fault("Comments begin with //." if found == "#" else f"Expected {what}.")

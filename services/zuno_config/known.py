@@ -44,7 +44,9 @@ def _compatible(name: str, variable: str, url: str) -> Known:
 BUILT_IN = {
     "openai": Known("OpenAI", "openai", ("OPENAI_API_KEY",)),
     "anthropic": Known("Anthropic", "anthropic", ("ANTHROPIC_API_KEY",)),
-    "google": Known("Google", "google", ("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY")),
+    "google": Known(
+        "Google", "google", ("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
+    ),
     "openrouter": Known(
         "OpenRouter", "openrouter", ("OPENROUTER_API_KEY",), "https://openrouter.ai/api/v1"
     ),

@@ -173,7 +173,7 @@ def _explain(layers: list[Layer], fault: Fault) -> str:
         for layer in reversed(layers):
             if lookup(layer.root.value, fault.path[:length]) is not None:
                 return layer.explain(fault)
-    return layers[0].explain(fault)
+    return f"{layers[0].name}: {fault}"
 
 
 def _bad(message: str) -> ZunoError:

@@ -131,7 +131,7 @@ class Listing:
         return ModelInfo(
             id=model.id,
             provider=route.provider,
-            name=facts.get("name", model.id),
+            name=facts.get("name") or model.id,
             family=facts.get("family"),
             api=ModelApi(
                 id=route.wire_model, transport=route.transport, surface=route.wire, url=url

@@ -139,7 +139,11 @@ class ModelView:
 
     def base_url(self) -> str | None:
         path, url = self._url_source
-        if url is None and self.transport != "openai-compatible":
+        # The catalog's word that a reseller's model speaks Messages is no reason to send the
+        # reseller's key to Anthropic.
+        chosen = self.block.provider.transport or self.provider.transport
+        own = self.transport == chosen != "openai-compatible" or cloud_of(self.transport)
+        if url is None and own:
             return None
         if not url:
             raise Fault(path, "There is no URL. Set one, such as https://gateway.example.com/v1.")
@@ -233,8 +237,11 @@ class ModelView:
     def target(self, variant: str | None = None) -> Target:
         self.refuse_if_unreachable()
         route = self.route(variant)
-        # A digest of its own content: replicas agree on it, and other edits leave it alone.
-        content = f"{route.model_dump_json()}{self.address}"
+        # A digest of its own content, so that other edits leave it alone. The catalog's figures
+        # stay out, so that replicas agree on it while their caches differ.
+        settings = route.model_dump_json(exclude={"capabilities", "limit", "prices"})
+        declared = self.block.model_dump_json(exclude={"headers", "options", "variants"})
+        content = f"{settings}{declared}{self.address}"
         route.revision = hashlib.sha256(content.encode()).hexdigest()[:16]
         return self.reach(route)
 

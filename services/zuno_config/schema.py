@@ -22,7 +22,7 @@ from zuno_proto.routes import RetryPolicy, Transport
 Surface = Literal["responses", "chat", "messages"]
 
 PROVIDER_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
-MODEL_ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]{0,511}")
+MODEL_ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]{0,511}(?<!\s)")
 
 _ELSEWHERE = {
     "npm": 'Zuno loads no packages. Choose the protocol with "transport".',
@@ -81,15 +81,28 @@ def _header_name(name: str) -> str:
     return name
 
 
-_one_or_more = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+def _tidy(value: Any) -> Any:
+    """Values only. Keys stay as written, so that the document and its blocks always agree."""
+    if isinstance(value, list):
+        return [_tidy(item) if isinstance(item, str) else item for item in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)  # 2e5 is a fine way to write a limit
+    return value.strip() if isinstance(value, str) else value
+
+
+_one_or_more = BeforeValidator(lambda value: _tidy([value] if isinstance(value, str) else value))
 
 Url = Annotated[str, AfterValidator(_url)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Positive = Annotated[int, Field(gt=0, le=10**12)]
 Price = Annotated[float, Field(ge=0, le=10**6)]
 Timeout = Annotated[Any, AfterValidator(_timeout)]
-ProviderId = Annotated[str, _like(PROVIDER_ID, "an id of letters, digits, dots, - and _")]
-ModelId = Annotated[str, _like(MODEL_ID, "a model id of 1 to 512 printable characters")]
+ProviderId = Annotated[
+    str, _like(PROVIDER_ID, "an id of letters, digits, dots, - and _, with no space")
+]
+ModelId = Annotated[
+    str, _like(MODEL_ID, "a model id of up to 512 characters, with no space around it")
+]
 ModelName = Annotated[
     str, _like(f"{PROVIDER_ID.pattern}/{MODEL_ID.pattern}", "provider/model, such as openai/gpt-5")
 ]
@@ -102,7 +115,7 @@ Headers = dict[
     Annotated[
         str, _like(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+", "a header name"), AfterValidator(_header_name)
     ],
-    Annotated[str, _like(r"[\t -~]*", "one line of ASCII")],
+    Annotated[str, BeforeValidator(_tidy), _like(r"[\t -~]*", "one line of ASCII")],
 ]
 # These three become part of a host name or a path.
 Region = Annotated[str, _like(r"([a-z]{2,4}(-[a-z]+)+-[0-9]+)?", "an AWS region, like us-east-2")]
@@ -122,7 +135,6 @@ class Block(BaseModel):
     model_config = ConfigDict(
         strict=True,
         defer_build=True,
-        str_strip_whitespace=True,
         allow_inf_nan=False,
         protected_namespaces=(),
     )
@@ -150,7 +162,7 @@ class Block(BaseModel):
         for key in data:
             if key not in names and (problem := cls.objection(key)):
                 raise _Misplaced(key, problem)
-        return {key: value for key, value in data.items() if value is not None}
+        return {k: _tidy(v) if k in names else v for k, v in data.items() if v is not None}
 
     def declared(self) -> Json:
         return self.model_dump(by_alias=True, exclude_unset=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from zuno_config import masks
-from zuno_config.documents import KeyPath, dotted, lookup, map_strings, same
+from zuno_config.documents import KeyPath, dotted, lookup, map_strings
 from zuno_config.known import BEDROCK, cloud_of
 from zuno_config.model import Address
 from zuno_config.provider import Provider
@@ -84,7 +84,7 @@ class Move:
 def moves(before: Resolver, after: Resolver) -> list[Move]:
     found = []
     for id in before.file.provider | after.file.provider:
-        if same(*(lookup(side.config.document, ("provider", id)) for side in (before, after))):
+        if before.file.provider.get(id) == after.file.provider.get(id):
             continue
         was, now = before.provider(id), after.provider(id)
         old, new = _destinations(was), _destinations(now)
@@ -99,7 +99,8 @@ def _uncovers(was: Provider, now: Provider) -> bool:
     if not now.configured or not now.self_described:
         return False
     had, has = was.block.options.api_key, now.block.options.api_key
-    if now.transport in BEDROCK and ((had and not has) or (was.aws_keys and not now.aws_keys)):
+    on_aws = any(transport in BEDROCK for transport in now.credential_rules().transports)
+    if on_aws and ((had and not has) or (was.aws_keys and not now.aws_keys)):
         return True
     return had is not None and has is None
 
@@ -108,7 +109,9 @@ def _destinations(provider: Provider) -> set[Destination]:
     """Of every model, whatever the lists say: a later edit may turn any of them on."""
     if not (provider.configured or provider.known):
         return set()
-    models = [provider.model(id) for id in ("", *provider.named_models())]
+    models = [provider.model(id) for id in provider.named_models()]
+    if provider.takes_any_model or provider.model("").url:
+        models.append(provider.model(""))
     return {
         Destination(model.address, frozenset(model.headers(variant).items()), provider.catalog_id)
         for model in models

@@ -111,6 +111,20 @@ def test_what_is_odd_in_the_catalog_costs_only_that_piece(load):
     assert "junk" not in resolver.provider_ids()
 
 
+def test_a_resellers_key_never_goes_to_the_vendor_whose_protocol_it_speaks(load):
+    claude = {"provider": {"npm": "@ai-sdk/anthropic"}}
+    with pytest.raises(ZunoError, match="There is no URL"):
+        load({}, {"shop": {"npm": "shop", "models": {"claude": claude}}}).target("shop/claude")
+
+
+def test_replicas_with_different_catalogs_agree_on_a_route(load):
+    priced = {"groq": {"models": {"m": {"cost": {"input": 1, "output": 2}, "reasoning": True}}}}
+    with_prices = load({}, priced).target("groq/m").route
+    assert with_prices.prices and with_prices.key == load({}).target("groq/m").route.key
+    limited = {"provider": {"groq": {"models": {"m": {"limit": {"output": 5}}}}}}
+    assert load(limited).target("groq/m").route.key != with_prices.key
+
+
 def test_only_variables_that_hold_keys_are_taken_for_keys(load):
     rules = load({}, CATALOG).credential_rules.providers
     assert (rules["acme"].env, rules["amazon-bedrock"].env) == (["ACME_API_KEY"], [])

@@ -205,6 +205,7 @@ async def test_a_stored_credential_pins_its_provider_until_logout(home, admin, r
     await admin.call(auth.LOGIN_KEY, auth.KeyLogin(provider="p", key="CANARY", scope="team"))
     for move in MOVES:
         await refused(admin.edit(move, "p"), Code.CONFLICT, "`zuno auth logout p --team`")
+    await refused(admin.edit({"provider": {"p ": NEW}}), Code.INVALID, "no space")
     await refused(admin.edit({"options": None}, "p"), Code.CONFLICT, "Log out first")
     await admin.edit({"models": {"n": {}}, "options": {"topP": 1}, "surface": "responses"}, "p")
     await admin.edit(None, "p", merge=False)
@@ -228,6 +229,12 @@ async def test_a_secret_in_the_file_or_environment_pins_it_too(home, admin, refu
     home.configure({"provider": {"p": {"api": HERE} | block}})
     for move in MOVES[:-1]:
         await refused(admin.edit(move, "p"), Code.CONFLICT, reason)
+
+
+async def test_a_gateways_key_cannot_be_turned_to_the_vendors_host(home, admin, refused):
+    block = {"transport": "openai", "env": ["ID"], "models": {"m": {"provider": {"api": HERE}}}}
+    home.configure({"provider": {"p": block}})
+    await refused(admin.edit({"models": {"n": {}}}, "p"), Code.CONFLICT, "take one from ID")
 
 
 async def test_an_edit_may_move_a_provider_along_with_a_key_of_its_own(home, admin):

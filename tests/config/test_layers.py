@@ -63,6 +63,12 @@ def test_a_file_as_windows_saves_it_reads_the_same(home, load):
     assert load().credential_rules == clean.credential_rules
 
 
+def test_stray_spaces_and_decimal_points_do_not_matter(load):
+    block = one(transport=" anthropic ", models={"m": {"limit": {"context": 2e5}}})
+    route = load(block).target("p/m").route
+    assert (route.transport, route.limit.context) == ("anthropic", 200_000)
+
+
 def test_hook_files_are_relative_to_their_config(home, load):
     hooks = {"prepare_request": ["pkg.mod:fn", "hooks.py:a"], "text_complete": "~/h.py:b"}
     plan = load({"hooks": hooks}).plan("openai/gpt-5", None)
@@ -119,6 +125,9 @@ def test_an_error_names_the_layer_and_line_that_caused_it(home, refusal):
         (one(models={"m": {"variants": {"v": {"baseURL": URL}}}}), "A variant cannot set this"),
         (one(models={"m": {"cost": {"input": 1}}}), "cost.output: This key is required"),
         (one(transport="google", models={"m": {"provider": {"surface": "chat"}}}), "one surface"),
+        ({"provider": {"p ": {}}}, "with no space"),
+        (one(models={"m ": {}}), "no space around it"),
+        (one(headers={"a ": "b"}), "Must be a header name"),
         ([], "must hold one JSON object"),
     ],
 )

@@ -1,8 +1,9 @@
 import pytest
 
 from tests.harness import eventually
-from zuno_proto import config
+from zuno_proto import auth, config, worker
 from zuno_proto.base import Empty
+from zuno_proto.conversation import Message, Prompt, Text
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.health import STATUS
 
@@ -111,3 +112,21 @@ async def test_a_route_outlives_a_restart_and_unrelated_edits(home, cluster, ask
     home.configure(gateway() | {"aliases": {"a": "p/m"}})
     await cluster.start("config")
     assert (await ask.target(frozen)).route == frozen
+
+
+async def test_a_key_saved_mid_request_never_reaches_the_old_endpoint(home, cluster, ask, provider):
+    home.configure(gateway(f"{provider.url}/v1"))
+    await cluster.start("config", "worker")
+
+    async def credential(_call, _query):
+        home.configure(gateway(f"{provider.url}/moved/v1", options={"apiKey": "test-key"}))
+        return auth.Credential(kind="key", source="config", secret="test-key")
+
+    late = await cluster.as_service("auth")
+    late.serve(auth.CREDENTIAL, credential)
+    await late.start()
+    prompt = Prompt([Message("user", [Text("hi")])])
+    request = worker.Generate(member="owner", route=(await ask.route()).key, prompt=prompt)
+    with pytest.raises(ZunoError, match="changed while this request ran"):
+        await (await cluster.as_service("routing")).call(worker.GENERATE, request)
+    assert provider.requests == []
