@@ -135,3 +135,12 @@ def test_the_commands_mask_secrets_and_explain_a_bad_file(home):
     home.configure('{\n"modle": "p/a"}')
     error = home.zuno("debug", "config", ok=False).stderr
     assert f'{home.config_file}:2: modle: Unknown key. Did you mean "model"?' in error
+
+
+def test_debug_config_shows_a_servers_last_good_config_and_its_fault(home, served):
+    home.configure({"model": "openai/gpt-5"})
+    served()
+    home.configure('{"model": 5}')
+    shown = home.zuno("debug", "config", ok=False)
+    assert json.loads(shown.stdout) == {"model": "openai/gpt-5"}
+    assert "zuno.json:1: model: Must be text" in shown.stderr
