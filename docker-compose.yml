@@ -94,7 +94,8 @@ services:
       POSTGRES_DB: zuno
       POSTGRES_PASSWORD_FILE: /docker-entrypoint-initdb.d/password
     volumes:
-      - postgres:/docker-entrypoint-initdb.d:ro
+      # Without nocopy, the empty volume would become root's, like the image's folder.
+      - postgres:/docker-entrypoint-initdb.d:ro,nocopy
       - postgres-data:/var/lib/postgresql/data
     healthcheck:
       # Over TCP, since the server that creates the roles listens only on a socket.

@@ -44,6 +44,7 @@ class Deployment:
             "COMPOSE_PROJECT_NAME": f"zuno-walkthrough-{self.port}",
             "COMPOSE_FILE": f"{ROOT}/docker-compose.yml:{override}",
             "COMPOSE_DISABLE_ENV_FILE": "1",
+            "COMPOSE_PROGRESS": "quiet",
             "ZUNO_IMAGE": "zuno:walkthrough",
             "ZUNO_PORT": str(self.port),
             "ZUNO_BUS_PORT": str(free_port()),
