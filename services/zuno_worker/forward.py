@@ -9,14 +9,15 @@ from zuno_proto.routes import Route
 from zuno_proto.stream import Event, Finish
 from zuno_proto.worker import ClientRequest, Forward, Forwarded
 from zuno_wire import failures
-from zuno_wire.codecs import CODECS, Decoder
+from zuno_wire.codecs import CODECS
 from zuno_wire.inbound import errors
 from zuno_wire.inbound.exchange import Exchange, prepare
 from zuno_wire.inbound.reply import Relayed, Translated
 from zuno_wire.inbound.responses.passage import tag_output
 from zuno_wire.inbound.tee import Tee
+from zuno_wire.limits import Malformed
 from zuno_wire.usage import from_responses
-from zuno_worker.receiver import Receiver, Result
+from zuno_worker.receiver import Decoding, Receiver, Result
 from zuno_worker.sender import Sender
 from zuno_worker.upstream import Upstream
 
@@ -52,7 +53,7 @@ class _Client(Receiver):
     """Sends one frame for each read, apart from the last, which leaves with the reply."""
 
     _reply: Relayed | Translated
-    _decoder: Decoder | Tee
+    _decoder: Decoding
     _finish: Finish
 
     def __init__(self, call: Call, exchange: Exchange) -> None:
@@ -60,7 +61,7 @@ class _Client(Receiver):
         self._new_reply = exchange.reply
         self._sent = False
 
-    def decoder(self, route: Route) -> Decoder | Tee:
+    def decoder(self, route: Route) -> Decoding:
         self._reply = self._new_reply()
         decoder = CODECS[route.wire].decoder(route)
         self._decoder = Tee(decoder, self._reply) if isinstance(self._reply, Relayed) else decoder
@@ -85,7 +86,10 @@ class _Client(Receiver):
             reason = f"The model broke off its answer ({(self._finish.raw or '')[:64]}). Try again."
             result.failure = Failure(kind=FailureKind.PROTOCOL, status=result.status, reason=reason)
         if result.failure is None:
-            return self._reply.close(self._finish, result.usage)
+            try:
+                return self._reply.close(self._finish, result.usage)
+            except Malformed as error:
+                result.failure = failures.malformed(str(error))
         if self._sent and not self.call.aborted and (frame := self._reply.drain()):
             await self.call.send(frame)
         return b""

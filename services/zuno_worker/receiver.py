@@ -2,16 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from zuno_bus import Call
 from zuno_proto.errors import Failure
 from zuno_proto.routes import Route
 from zuno_proto.stream import Event, Rollback, Usage
 from zuno_proto.worker import Outcome
-from zuno_wire.codecs import CODECS, Decoder
+from zuno_wire.codecs import CODECS
 
 AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
+
+
+class Decoding(Protocol):
+    """A wire's decoder, or something that wraps one."""
+
+    done: bool
+
+    def feed(self, data: bytes) -> list[Event]: ...
+    def close(self) -> list[Event]: ...
 
 
 class Receiver:
@@ -20,7 +29,7 @@ class Receiver:
     def __init__(self, call: Call) -> None:
         self.call = call
 
-    def decoder(self, route: Route) -> Decoder:
+    def decoder(self, route: Route) -> Decoding:
         """A new one for each attempt. Wrap it to see the provider's own bytes."""
         return CODECS[route.wire].decoder(route)
 

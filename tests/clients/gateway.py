@@ -20,17 +20,18 @@ OUTBOUND = {
     "converse": ("bedrock", None),
     "gemini": ("google", None),
 }
+ONCE = {"max_attempts": 1}
 QUICK = {"max_attempts": 2, "initial_delay_ms": 1, "max_delay_ms": 1}
 
 
 def configuration(provider):
-    """Each wire as `WIRE/m`, and on another account as `WIRE-b/m`."""
+    """Each wire as `WIRE/m`, and on another account, without retries, as `WIRE-b/m`."""
 
     def block(transport, surface=None, key="test-key", retry=QUICK, **options):
         return provider.block(transport, surface, apiKey=key, **options) | {"retry": retry}
 
     blocks = {name: block(*kind) for name, kind in OUTBOUND.items()}
-    blocks |= {f"{name}-b": block(*kind, "other-key") for name, kind in OUTBOUND.items()}
+    blocks |= {f"{name}-b": block(*kind, "other-key", ONCE) for name, kind in OUTBOUND.items()}
     blocks |= {
         "compatible": block("openai-compatible"),
         "invoke": block("bedrock", operation="invoke-with-response-stream"),

@@ -1,8 +1,12 @@
 """The vendors' SDKs against every outbound wire. The stand-in refuses a wrong seal."""
 
+import anthropic.types
+import openai.types.chat
+import openai.types.responses
 import pytest
+from pydantic import TypeAdapter
 
-from tests.clients.gateway import INBOUND, OUTBOUND
+from tests.clients.gateway import INBOUND, OUTBOUND, events
 from tests.standins import Answer, Call, Thought, Usage
 
 CALLS = [("ls", {"path": "."}), ("cat", {"path": "雪.txt"})]
@@ -111,3 +115,19 @@ def test_a_responses_client_with_default_settings_can_resend_its_history(provide
         "echo: more"
     )
     assert provider.requests[-1].body["store"] is False
+
+
+SHAPES = {
+    "responses": (openai.types.responses.ResponseStreamEvent, openai.types.responses.Response),
+    "chat": (openai.types.chat.ChatCompletionChunk, openai.types.chat.ChatCompletion),
+    "messages": (anthropic.types.RawMessageStreamEvent, anthropic.types.Message),
+}
+
+
+@pytest.mark.parametrize("wire", INBOUND)
+def test_what_zuno_renders_is_valid_by_the_sdks_own_types(gateway, provider, wire):
+    provider.respond = lambda _: Answer("Let me look.", reasoning="Two things.", calls=CALLS)
+    event, whole = map(TypeAdapter, SHAPES[wire])
+    seen = events(gateway.post(wire, "gemini/m", stream=True).text)
+    assert len([event.validate_python(each) for each in seen]) > 10
+    whole.validate_python(gateway.post(wire, "gemini/m").json())

@@ -11,19 +11,23 @@ from tests.standins import Raw
 from zuno_wire.inbound.seals import split_call_id
 
 
+# The SDKs warn of every value in a vendor's own answer that their types do not know.
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
 @pytest.mark.parametrize("case", cases())
 def test_a_recording_reads_the_same_through_every_endpoint(provider, sdks, case):
     provider.respond = lambda _: Raw(case.body, case.status, headers=case.headers)
     for wire in INBOUND:
-        for stream in (True, False):
+        # On its own wire, a whole body is put together from the provider's own events.
+        for stream in (True, False) if wire == case.wire else (True,):
             conversation = sdks.begin(wire, stream)
             if error := case.expect.get("error"):
                 with pytest.raises(ERRORS) as raised:
-                    conversation.ask(f"{case.wire}/m")
+                    conversation.ask(f"{case.wire}-b/m")
                 body = raised.value.body
-                assert error["message"] in body.get("error", body)["message"], wire
+                said = body.get("error", body)["message"]
+                assert " ".join(error["message"].split()) in " ".join(said.split()), wire
             else:
-                check(case, wire, conversation.ask(f"{case.wire}/m"))
+                check(case, wire, conversation.ask(f"{case.wire}-b/m"))
 
 
 def check(case, wire, turn):

@@ -111,9 +111,9 @@ class ChatDecoder(Decoder):
                 part.seal = Seal(self._string(signature), "signature")
 
     def _call(self, delta: Json, chunk: Json) -> None:
-        function = delta.get("function") or {}
+        function = delta.get("function") or delta.get("custom") or {}
         index, call_id, name = delta.get("index"), delta.get("id"), function.get("name")
-        arguments = function.get("arguments")
+        arguments = function.get("arguments", function.get("input"))
         # Some vendors leave `index` out, or at 0, so a new id always opens a new call.
         found = self._by_id.get((index, call_id)) if call_id else None
         if found is None and not (call_id and name):

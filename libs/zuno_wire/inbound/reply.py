@@ -8,8 +8,13 @@ from zuno_proto.stream import Delta, Event, Finish, PartEnd, PartStart, Usage
 from zuno_wire.inbound import events
 from zuno_wire.inbound.body import encode
 from zuno_wire.inbound.seals import Carried, Parcel
+from zuno_wire.limits import Malformed
 
 Said = Text | Reasoning | ToolCall
+
+# A provider's events are read as if they had the right shape. These say that they had not.
+WRONG_SHAPE = (TypeError, AttributeError, LookupError, RecursionError)
+MISSHAPEN = "an event does not have the shape that its wire gives it"
 
 _BULK = ("input", "messages", "tools", "system", "instructions")
 
@@ -50,8 +55,11 @@ class Reply(ABC):
         return data
 
     def close(self, finish: Finish, usage: Usage | None) -> bytes:
-        """The rest of the stream, or the whole body."""
-        whole = self._finish(finish, usage)
+        """The rest of the stream, or the whole body. Raises `Malformed` if that cannot be made."""
+        try:
+            whole = self._finish(finish, usage)
+        except WRONG_SHAPE:
+            raise Malformed(MISSHAPEN) from None
         return events.joined(self._out if self.asked.stream else [encode(whole)])
 
     @abstractmethod

@@ -8,7 +8,9 @@ Clients store both for as long as they keep a conversation, so the `1` in each p
 Zuno adds only characters that are legal in every wire's tool call ids.
 """
 
+import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -17,6 +19,9 @@ from zuno_proto.conversation import Json, Reasoning, Seal, Text, ToolCall
 
 PARCEL = "zuno1p_"
 IN_CALL_ID = "__" + PARCEL
+WRAPPED_ID = "zuno1i_"
+
+_PLAIN = re.compile(r"[A-Za-z0-9_-]+")
 
 
 class Carried(msgspec.Struct, array_like=True):
@@ -76,14 +81,30 @@ def split_call_id(call_id: str) -> tuple[str, str]:
     return bare, PARCEL + packed if found else ""
 
 
+def plain_call_id(call_id: str) -> str:
+    """An id that Messages allows, in case the conversation moves to a provider that checks."""
+    return call_id if _PLAIN.fullmatch(call_id) else WRAPPED_ID + call_id.encode().hex()
+
+
+def original_call_id(call_id: str) -> str:
+    if call_id.startswith(WRAPPED_ID):
+        with suppress(ValueError):
+            return bytes.fromhex(call_id[len(WRAPPED_ID) :]).decode()
+    return call_id
+
+
+def origin_tag(origin: str) -> str:
+    return f"zuno1_{origin}_"
+
+
 def tag(holder: Json, field: str, origin: str) -> None:
     if holder.get(field):
-        holder[field] = f"zuno1_{origin}_{holder[field]}"
+        holder[field] = origin_tag(origin) + holder[field]
 
 
 def untag(holder: Json, field: str, origin: str) -> bool:
     """Restore the seal if this origin made it. One with no tag could be anyone's."""
-    value, prefix = holder.get(field), f"zuno1_{origin}_"
+    value, prefix = holder.get(field), origin_tag(origin)
     if not (isinstance(value, str) and value.startswith(prefix)):
         return False
     holder[field] = value[len(prefix) :]

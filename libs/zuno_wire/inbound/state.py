@@ -1,5 +1,6 @@
 """What a member may not ask of an account that the whole team shares."""
 
+import re
 from typing import Any
 
 from zuno_proto.conversation import Json
@@ -37,7 +38,18 @@ _STEERING = frozenset((
 # These hold the client's own data, in which any key may appear.
 _CLIENT_DATA = frozenset(("parameters", "input_schema", "input_examples", "output_schema"))
 _WITHOUT_IDS = ("text", "input_text", "output_text", "tool_use", "thinking")
-_NESTED = ("file", "source", "content")
+_URLS = ("url", "image_url", "file_url", "audio_url", "video_url", "file_uri")
+_NESTED = ("file", "source", "content", *_URLS)
+# A provider opens any other scheme, and may open these hosts, with the team's own identity.
+_PUBLIC_URL = re.compile(r"data:|https?://([\w.:\[\]-]+)(?:[/?#]|\Z)", re.ASCII)
+_GOOGLE_STORES = re.compile(
+    r"(?:^|\.)(?:(?:storage|generativelanguage)\.googleapis|storage\.cloud\.google)\.com\b", re.I
+)
+# Servers written in Go match a field's name in any letter case.
+_GUARDED = frozenset((
+    *_STORED_FIELDS, *_STEERING, "model", "stream", "stream_options", "store", "n", "max_tokens",
+    "max_completion_tokens", "max_output_tokens", "input", "messages", "system", "tools",
+))  # fmt: skip
 
 
 def stored(field: str, instead: str) -> ZunoError:
@@ -49,6 +61,8 @@ def stored(field: str, instead: str) -> ZunoError:
 
 def check_fields(fields: Json) -> None:
     for name, value in fields.items():
+        if name not in _GUARDED and name.casefold() in _GUARDED:
+            raise invalid(f"`{name}` is misspelt. Write `{name.casefold()}`.")
         if value and name in _STORED_FIELDS:
             raise stored(name, _STORED_FIELDS[name])
         if value and name in _STEERING:
@@ -68,15 +82,28 @@ def check_tools(tools: object, where: str) -> None:
 def check_content(content: object, where: str) -> None:
     """Content is a string, a part or a list of parts, and a part may hold more of it."""
     if isinstance(content, dict):
-        if content.get("file_id"):
-            raise stored(f"{where}.file_id", INLINE)
-        for key in _NESTED:
-            if isinstance(inner := content.get(key), dict | list):
-                check_content(inner, f"{where}.{key}")
+        for name, inner in content.items():
+            key = name.casefold()
+            if inner and key == "file_id":
+                raise stored(f"{where}.{name}", INLINE)
+            if key in _NESTED and isinstance(inner, dict | list):
+                check_content(inner, f"{where}.{name}")
+            # `file_data` may also be bare base64, which has no colon.
+            elif isinstance(inner, str) and (key in _URLS or (key == "file_data" and ":" in inner)):
+                _check_url(inner, f"{where}.{name}")
     else:
         for place, part in objects(content):
             if part.get("type") not in _WITHOUT_IDS:
                 check_content(part, f"{where}[{place}]")
+
+
+def _check_url(url: str, where: str) -> None:
+    public = _PUBLIC_URL.match(url)
+    if url and (not public or _GOOGLE_STORES.search(public[1] or "")):
+        raise invalid(
+            f"`{where}` is not a plain public URL, so the provider might open it with the team's "
+            "own access. Send a base64 `data:` URL, or an http(s) URL outside Google's storage."
+        )
 
 
 def _check_declaration(value: Any, where: str) -> None:

@@ -5,7 +5,7 @@ import msgspec
 from zuno_proto.stream import Event, Failed
 from zuno_wire import failures
 from zuno_wire.decoding import Decoder, parse
-from zuno_wire.inbound.reply import Relayed
+from zuno_wire.inbound.reply import MISSHAPEN, WRONG_SHAPE, Relayed
 
 
 class Tee:
@@ -26,10 +26,9 @@ class Tee:
                     self._reply.relay(parse(frame.data))
                 except msgspec.DecodeError:
                     pass  # `[DONE]` or a keep-alive, or else the decoder would have failed
-                except (TypeError, AttributeError, LookupError, RecursionError):
+                except WRONG_SHAPE:
                     self.done = True
-                    why = "an event does not have the shape that its wire gives it"
-                    return [*decoded, Failed(failures.malformed(why))]
+                    return [*decoded, Failed(failures.malformed(MISSHAPEN))]
             decoded += events
         self.done = self._decoder.done
         return decoded

@@ -23,18 +23,36 @@ def check(fields: Json) -> None:
 def history(body: bytes, fields: Json, origin: str) -> Json:
     """The body's fields, without the thinking that another origin signed."""
     edits: dict[int, Json | None] = {}
+    withheld = thought = False  # in the turn that is still going on
     for place, message in objects(fields.get("messages")):
+        content = message.get("content")
+        if message.get("role") != "assistant":
+            if (withheld or thought) and not any(
+                block.get("type") == "tool_result" for _, block in objects(content)
+            ):
+                withheld = thought = False
+            continue
         sealed, foreign = False, set()
-        for index, block in objects(message.get("content")):
+        for index, block in objects(content):
             # A provider that does not sign its thinking gets it back as it is.
             if (field := SEALED.get(str(block.get("type")))) and block.get(field):
                 sealed = True
-                if not seals.untag(block, field, origin):
+                if seals.untag(block, field, origin):
+                    thought = True
+                else:
+                    withheld = True
                     foreign.add(index)
         if sealed:
             kept = [block for n, block in enumerate(message["content"]) if n not in foreign]
             edits[place] = (message | {"content": kept}) if kept else None
-    return splice(body, "messages", edits)
+    out = splice(body, "messages", edits)
+    thinking = fields.get("thinking")
+    if withheld and not thought and isinstance(thinking, dict) and "budget_tokens" in thinking:
+        # With a budget, a turn that continues must show the thinking that it began with. Context
+        # edits may depend on thinking being on.
+        del out["thinking"]
+        out.pop("context_management", None)
+    return out
 
 
 def controls(out: Json, fields: Json, route: Route) -> None:

@@ -16,6 +16,7 @@ from zuno_proto.conversation import (
 )
 from zuno_wire.inbound.body import encode, invalid, read, untranslatable
 from zuno_wire.inbound.history import History, linked_file
+from zuno_wire.inbound.seals import original_call_id
 
 # Agents add bookkeeping fields with every release, so the ones that change an answer are listed.
 _REFUSED = ("top_k", "mcp_servers", "compaction", "inference_geo")
@@ -142,7 +143,9 @@ def _add(history: History, message: _Message, where: str) -> None:
             _add_answer(history, block, at)
         elif block.type == "tool_result":
             content = _content(block.content or [], f"{at}.content")
-            history.result(block.tool_use_id, content, is_error=bool(block.is_error))
+            history.result(
+                original_call_id(block.tool_use_id), content, is_error=bool(block.is_error)
+            )
         else:
             history.parts("user").extend(_parts(block, at))
 
@@ -151,7 +154,7 @@ def _add_answer(history: History, block: _Block, where: str) -> None:
     if block.type == "tool_use":
         if not (block.id and block.name):
             raise invalid(f"`{where}` needs an `id` and a `name`. Send the block as it came.")
-        history.called(block.id, block.name, encode(block.input or {}).decode())
+        history.called(original_call_id(block.id), block.name, encode(block.input or {}).decode())
     elif block.type in ("thinking", "redacted_thinking"):
         history.unpack(block.signature or block.data)
     # The record of a tool that a provider ran. What came of it is in the text that follows.

@@ -4,6 +4,7 @@ from zuno_proto.conversation import Reasoning, ToolCall
 from zuno_wire.inbound.body import encode
 from zuno_wire.inbound.messages.writer import Writer
 from zuno_wire.inbound.reply import Said, Translated
+from zuno_wire.inbound.seals import plain_call_id
 
 _DELTA = (
     b'event: content_block_delta\ndata: {"type":"content_block_delta","index":%d,'
@@ -18,7 +19,8 @@ class MessagesTranslated(Translated, Writer):
     def _begin(self, part: Said) -> None:
         if isinstance(part, ToolCall):
             self._carry(part)
-            self.start({"type": "tool_use", "id": part.id, "name": part.name, "input": {}})
+            call_id = plain_call_id(part.id)
+            self.start({"type": "tool_use", "id": call_id, "name": part.name, "input": {}})
             self._kind, self._field = "input_json_delta", "partial_json"
         elif isinstance(part, Reasoning):
             self.start({"type": "thinking", "thinking": "", "signature": ""})

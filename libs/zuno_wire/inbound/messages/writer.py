@@ -8,6 +8,7 @@ from zuno_proto.conversation import Json
 from zuno_proto.stream import Finish, Usage
 from zuno_wire.inbound import events
 from zuno_wire.inbound.reply import Asked, Reply, overlay
+from zuno_wire.limits import Malformed
 
 _REASONS = {"length": "max_tokens", "content-filter": "refusal"}
 
@@ -80,7 +81,7 @@ class Writer(Reply):
         self.write({"type": "message_stop"})
         if self.asked.stream:
             return {}
-        content = [whole for block in self.blocks if (whole := _whole(block))]
+        content = [whole for block in self.blocks if (whole := _whole(block, finish))]
         last = {"type": "message", "content": content, "usage": self.message["usage"] | counts}
         whole = self.message | self.ending | delta | last
         del whole["delta"]
@@ -99,14 +100,16 @@ def totals(usage: Usage) -> Json:
     return counts
 
 
-def _whole(block: Block) -> Json | None:
+def _whole(block: Block, finish: Finish) -> Json | None:
     for name, pieces in block.pieces.items():
         text = "".join(pieces)
         if name != "partial_json":
             block.fields[name] = (block.fields.get(name) or "") + text
         elif text:
             try:
-                block.fields["input"] = msgspec.json.decode(text)
+                block.fields["input"] = msgspec.json.decode(text, type=Json)
             except (ValueError, RecursionError):
-                return None  # cut short by the output limit: no call is better than a wrong one
+                if finish.reason in _REASONS:
+                    return None  # the stop reason tells that it was cut short
+                raise Malformed("a tool call's arguments are not a JSON object") from None
     return block.fields

@@ -29,24 +29,22 @@ def history(body: bytes, fields: Json, origin: str) -> Json:
     """The body's fields, without the reasoning that this origin cannot open."""
     edits: dict[int, Json | None] = {}
     items = dict(objects(fields.get("input")))
-    for place, item in items.items():
+    explained = False  # whether output follows: reasoning that explains none is a 400
+    for place, item in reversed(items.items()):
         kind = item.get("type")
-        if kind != "reasoning" and not (kind == "compaction" or "encrypted_content" in item):
+        if kind == "reasoning":
+            edits[place] = _reasoning(item, origin) if explained else None
             continue
-        if seals.untag(item, "encrypted_content", origin):
-            orphan = kind == "reasoning" and _is_input(items.get(place + 1))
-            edits[place] = None if orphan else item
-        elif kind == "reasoning":
-            # With no ciphertext, its id could only point at something stored. Its text may stand.
-            plain = item.get("content") and not item.get("encrypted_content")
-            edits[place] = _without_id(item) if plain else None
-        elif item.get("encrypted_content"):
-            raise invalid(
-                f"`input[{place}]` ({str(kind)[:50]}) was sealed by another model or account, and "
-                "this one cannot read it. Go back to that model, or start a new conversation."
-            )
+        explained = item.get("role", "assistant") == "assistant"
+        if kind == "compaction" or item.get("encrypted_content"):
+            if not (seals.untag(item, "encrypted_content", origin) and item["encrypted_content"]):
+                raise invalid(
+                    f"`input[{place}]` ({str(kind)[:50]}) was sealed by another model or account. "
+                    "Go back to that model, or start a new conversation."
+                )
+            edits[place] = item
     # An item's id ties it to the reasoning before it, and ids of ours mean nothing upstream.
-    untied = any(item is None for item in edits.values())
+    untied = any(item is None or "id" not in item for item in edits.values())
     for place, item in items.items():
         tied = "id" in item and place not in edits and item.get("type", "message") in _OUTPUTS
         if tied and (untied or "_zuno" in str(item["id"])):
@@ -71,11 +69,25 @@ def controls(out: Json, fields: Json, route: Route) -> None:
 
 def tag_output(response: Json, origin: str) -> None:
     for _, item in objects(response.get("output")):
-        seals.tag(item, "encrypted_content", origin)
+        tag_item(item, origin)
 
 
-def _is_input(item: Json | None) -> bool:
-    return item is None or item.get("role", "assistant") != "assistant"
+def tag_item(item: Json, origin: str) -> None:
+    # Plain reasoning gets a tag alone: only the provider that wrote it will take it back.
+    if item.get("encrypted_content") or (item.get("type") == "reasoning" and item.get("content")):
+        item["encrypted_content"] = (
+            f"{seals.origin_tag(origin)}{item.get('encrypted_content') or ''}"
+        )
+
+
+def _reasoning(item: Json, origin: str) -> Json | None:
+    if item.get("encrypted_content") and not seals.untag(item, "encrypted_content", origin):
+        return None
+    if item.get("encrypted_content"):
+        return item
+    # With no ciphertext, its id could only point at something stored. Its own words may stand.
+    item.pop("encrypted_content", None)
+    return _without_id(item) if item.get("content") else None
 
 
 def _without_id(item: Json) -> Json:

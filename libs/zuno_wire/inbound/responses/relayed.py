@@ -5,9 +5,9 @@ Their items and deltas go on with every field they have, in a sequence that the 
 """
 
 from zuno_proto.conversation import Json
-from zuno_wire.inbound import seals
 from zuno_wire.inbound.body import objects
 from zuno_wire.inbound.reply import Asked, Relayed
+from zuno_wire.inbound.responses.passage import tag_item
 from zuno_wire.inbound.responses.writer import BY_PART, CHANNELS, Slot, Writer
 
 _DELTAS = {f"response.{channel.event}.delta": channel for channel in CHANNELS}
@@ -72,7 +72,7 @@ class ResponsesRelayed(Relayed, Writer):
         if slot is None or slot.item["type"] != item["type"]:
             slot = self._add(event, item)
         if not slot.done:
-            seals.tag(item, "encrypted_content", self.asked.origin)
+            tag_item(item, self.asked.origin)
             self.done(slot, item)
 
     def _part(self, event: Json, *, starts: bool) -> None:

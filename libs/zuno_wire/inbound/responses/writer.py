@@ -39,6 +39,7 @@ BY_PART = {channel.part: channel for channel in CHANNELS if channel.part}
 BY_CALL = {channel.item: channel for channel in CHANNELS if not channel.part}
 
 _PREFIXES = {"message": "msg_", "reasoning": "rs_", "custom_tool_call": "ctc_"}
+_BEGUN: Json = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
 _INCOMPLETE = {"length": "max_output_tokens", "content-filter": "content_filter"}
 
 
@@ -67,7 +68,7 @@ class Writer(Reply):
         if not self.asked.stream:
             return
         if not self._count:
-            opening = self.response | {"status": "in_progress", "output": [], "usage": None}
+            opening = self.response | _BEGUN
             self._number({"type": "response.created", "response": opening})
             self._number({"type": "response.in_progress", "response": opening})
         self._number(event)

@@ -1,0 +1,138 @@
+"""The inbound code alone, on inputs that nobody would write down."""
+
+import copy
+import json
+import random
+import shlex
+import tomllib
+
+import httpx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.clients.gateway import INBOUND, OUTBOUND, events, sse
+from tests.clients.test_translation import CODEX_TOOLS, ONE_REQUEST, SHARED
+from tests.recordings import TRANSPORTS, cases
+from zuno_cli.client_settings import render
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routes import Limit, Route
+from zuno_proto.stream import Failed, Finish
+from zuno_proto.worker import ClientRequest
+from zuno_wire.codecs import CODECS
+from zuno_wire.inbound import seals
+from zuno_wire.inbound.exchange import prepare
+from zuno_wire.inbound.responses.tools import flat_name
+from zuno_wire.inbound.tee import Tee
+from zuno_wire.limits import Malformed
+
+JUNK = (None, True, 0, -1, 1.5, "", "x", [], {}, [None], [[]], ["x"], [{}], {"type": []}, {"a": 1})
+PLAIN = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-")
+
+
+def exchange(inbound, outbound, fields, stream=True, **options):
+    route = Route(
+        provider="p", model="m", wire_model="m", transport=TRANSPORTS[outbound], wire=outbound
+    )
+    request = ClientRequest(wire=inbound, model="p/m", stream=stream)
+    return prepare(request, json.dumps(fields).encode(), route, "here", "req_1", **options), route
+
+
+def damaged(value, chance):
+    """A copy with one value, somewhere, replaced by junk."""
+    root = [copy.deepcopy(value)]
+    places, pending = [], [root[0]]
+    while pending:
+        holder = pending.pop()
+        for key in holder if isinstance(holder, dict) else range(len(holder)):
+            places.append((holder, key))
+            if isinstance(holder[key], dict | list):
+                pending.append(holder[key])
+    holder, key = chance.choice(places)
+    holder[key] = chance.choice(JUNK)
+    return root[0]
+
+
+@pytest.mark.parametrize("outbound", OUTBOUND)
+@pytest.mark.parametrize("inbound", INBOUND)
+def test_a_misshapen_request_is_sent_on_or_refused_with_a_reason(inbound, outbound):
+    fields = ONE_REQUEST[inbound] | {"stream_options": {}, "include": []}
+    if inbound == "responses":
+        fields |= {"tools": fields["tools"] + CODEX_TOOLS, "client_metadata": {}}
+    chance, outcomes = random.Random(inbound + outbound), set()
+    for _ in range(300):
+        try:
+            prepared, _ = exchange(inbound, outbound, damaged(fields, chance))
+            outcomes.add(type(json.loads(prepared.body)))
+        except ZunoError as error:
+            outcomes.add(error.code)
+    assert dict in outcomes
+    assert outcomes <= {dict, Code.INVALID}
+
+
+@pytest.mark.parametrize(
+    "case", cases(*INBOUND, where=lambda case: case.status == 200 and len(case.body) < 12_000)
+)
+def test_a_misshapen_event_ends_a_relayed_answer_in_good_order(case):
+    chance = random.Random(case.name)
+    payloads = events(case.body.decode())
+    for turn in range(30):
+        prepared, route = exchange(case.wire, case.wire, {}, stream=bool(turn % 2))
+        reply = prepared.reply()
+        tee = Tee(CODECS[case.wire].decoder(route), reply)
+        last = (tee.feed(sse(*damaged(payloads, chance), "data: [DONE]\n\n")) + tee.close())[-1]
+        assert isinstance(last, Finish | Failed)
+        if isinstance(last, Finish):
+            try:
+                answer = reply.close(last, None).decode()
+            except Malformed:
+                continue
+            assert events(answer) if turn % 2 else json.loads(answer)
+
+
+@given(st.text(), st.text(min_size=1), st.text(min_size=1))
+def test_a_parcel_opens_whole_and_only_at_its_origin(text, value, call_id):
+    parcel = seals.Parcel("here", [seals.Carried("reasoning", text, value)])
+    token = parcel.pack()
+    assert set(token) <= PLAIN
+    assert seals.split_call_id(f"{call_id}__{token}") == (call_id, token)
+    assert seals.unpack(token, "here") == parcel
+    assert seals.unpack(token, "there") is None
+    assert seals.unpack(token[:-2], "here") is None
+    assert set(seals.plain_call_id(call_id)) <= PLAIN
+    assert seals.original_call_id(seals.plain_call_id(call_id)) == call_id
+
+
+def test_what_clients_have_stored_still_opens():
+    stored = "zuno1p_WyJoZXJlIixbWyJyZWFzb25pbmciLCJ3aHkiLCJzIiwic2lnbmF0dXJlIixudWxsXV0se30se31d"
+    assert seals.unpack(stored, "here").parts == [seals.Carried("reasoning", "why", "s")]
+    block = {"signature": "zuno1_here_s"}
+    assert seals.untag(block, "signature", "here")
+    assert block == {"signature": "s"}
+
+
+@given(st.sets(st.text(min_size=1, max_size=80), min_size=2, max_size=2), st.text(min_size=1))
+def test_namespaced_tools_get_legal_names_of_their_own(namespaces, name):
+    names = {flat_name(name, namespace) for namespace in namespaces}
+    assert len(names) == 2
+    assert all(set(flat) <= PLAIN and len(flat) <= 64 for flat in names)
+
+
+def test_printed_settings_hold_any_model_name_as_text():
+    model, url = 'p/it\'s "$(odd)" \\ 雪🙂', "https://zuno.test:8747/"
+    codex = tomllib.loads(render("codex", url, model, Limit(context=9)))
+    assert (codex["model"], codex["model_context_window"]) == (model, 9)
+    assert codex["model_providers"]["zuno"]["base_url"] == f"{url}v1"
+    assert model in json.loads(render("opencode", url, model))["provider"]["zuno"]["models"]
+    for tool, vendor, base in (("claude", "ANTHROPIC", url[:-1]), ("openai", "OPENAI", f"{url}v1")):
+        words = shlex.split(render(tool, url, model), comments=True)
+        assert {f"{vendor}_MODEL={model}", f"{vendor}_BASE_URL={base}"} <= set(words)
+        assert words[-1].endswith("=$ZUNO_TOKEN")
+
+
+@pytest.mark.parametrize("inbound", INBOUND)
+def test_the_chatgpt_backend_takes_every_clients_request(provider, inbound):
+    prepared, _ = exchange(inbound, "responses", ONE_REQUEST[inbound] | SHARED, chatgpt=True)
+    headers = {"authorization": "Bearer test-key", "content-type": "application/json"}
+    answer = httpx.post(f"{provider.url}/codex/responses", content=prepared.body, headers=headers)
+    assert answer.status_code == 200, answer.text

@@ -1,0 +1,212 @@
+"""What `/v1` refuses, in which shape, and with which status."""
+
+import json
+
+import pytest
+
+from tests.clients.gateway import INBOUND, PATHS, body
+from tests.standins import Fault, Raw
+from zuno_wire.inbound.body import MAX_DEPTH
+
+
+def refusal(answer, wire, status=400):
+    assert answer.status_code == status, answer.text
+    assert answer.headers["x-request-id"]
+    error = answer.json()["error"]
+    if wire == "messages":
+        assert answer.json()["type"] == "error"
+        assert error.keys() >= {"type", "message"}
+    else:
+        assert error.keys() >= {"message", "type", "param", "code"}
+    return error["message"]
+
+
+def user(*parts):
+    return [{"role": "user", "content": list(parts)}]
+
+
+STORED_IMAGE = {"type": "input_image", "file_id": "file_1"}
+STORED_DOCUMENT = {"type": "document", "source": {"type": "file", "file_id": "file_1"}}
+GOOGLE_FILE = "https://generativelanguage.googleapis.com/v1beta/files/a"
+SEARCH = {"type": "file_search", "vector_store_ids": ["vs_1"]}
+
+
+@pytest.mark.parametrize(
+    ("wire", "fields", "named"),
+    [
+        ("responses", {"previous_response_id": "resp_1"}, "previous_response_id"),
+        ("responses", {"conversation": {"id": "conv_1"}}, "conversation"),
+        ("responses", {"prompt": {"id": "pmpt_1"}}, "prompt"),
+        ("responses", {"background": True}, "background"),
+        ("responses", {"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0]"),
+        ("responses", {"input": [{"id": "msg_1"}]}, "input[0]"),
+        ("responses", {"input": user(STORED_IMAGE)}, "input[0].content[0].file_id"),
+        (
+            "responses",
+            {"input": [{"type": "function_call_output", "output": [STORED_IMAGE]}]},
+            "input[0].output[0].file_id",
+        ),
+        ("responses", {"tools": [SEARCH]}, "tools[0].vector_store_ids"),
+        ("responses", {"input": [{"type": "additional_tools", "tools": [SEARCH]}]}, "tools[0]"),
+        ("responses", {"tools": [{"type": "code_interpreter", "container": "c"}]}, "container"),
+        ("chat", {"messages": user({"type": "file", "file": {"file_id": "f"}})}, "file.file_id"),
+        ("chat", {"messages": [{"role": "assistant", "audio": {"id": "a"}}]}, "audio"),
+        ("chat", {"MODEL": "a-dearer-one"}, "MODEL"),
+        ("chat", {"messages": user({"image_url": {"url": "gs://team/a.png"}})}, "image_url.url"),
+        ("chat", {"messages": user({"file": {"file_data": "s3://team/a.pdf"}})}, "file_data"),
+        ("responses", {"input": user({"file_url": "file:///a.pdf"})}, "file_url"),
+        ("responses", {"input": user({"image_url": GOOGLE_FILE})}, "image_url"),
+        ("messages", {"messages": user({"source": {"url": GOOGLE_FILE}})}, "source.url"),
+        ("chat", {"api_base": "http://elsewhere.invalid"}, "api_base"),
+        ("chat", {"models": ["a/dearer-one"]}, "models"),
+        ("messages", {"container": "container_1"}, "container"),
+        ("messages", {"messages": user(STORED_DOCUMENT)}, "content[0].source.file_id"),
+        (
+            "messages",
+            {"messages": user({"type": "tool_result", "content": [STORED_DOCUMENT]})},
+            "content[0].content[0].source.file_id",
+        ),
+    ],
+)
+def test_the_shared_account_is_out_of_a_members_reach(gateway, provider, wire, fields, named):
+    for model in (f"{wire}/m", "gemini/m"):
+        assert named in refusal(gateway.post(wire, model, **fields), wire)
+    assert provider.requests == []
+
+
+def test_a_tools_own_data_may_use_the_same_words(gateway):
+    schema = {"type": "object", "properties": {"file_id": {"type": "string"}}}
+    call = {"type": "tool_use", "id": "a", "name": "get", "input": {"file_id": "f"}}
+    history = [
+        {"role": "user", "content": "previous_response_id"},
+        {"role": "assistant", "content": [call]},
+        *user({"type": "tool_result", "tool_use_id": "a", "content": '{"file_id": "f"}'}),
+    ]
+    tools = [{"name": "get", "input_schema": schema}]
+    assert gateway.post("messages", "messages/m", messages=history, tools=tools).status_code == 200
+
+
+def test_no_response_can_be_stored_read_or_cancelled(gateway, provider):
+    made = gateway.post("responses", "responses/m", store=True).json()
+    assert gateway.sent["store"] is False
+    path = f"/v1/responses/{made['id']}"
+    for method, suffix in (("GET", ""), ("DELETE", ""), ("POST", "/cancel")):
+        assert "stores no" in refusal(gateway.http.request(method, path + suffix), "chat", 404)
+    assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("wire", "fields", "named"),
+    [
+        ("chat", {"n": 2}, "`n`"),
+        ("chat", {"logprobs": True}, "logprobs"),
+        ("chat", {"logit_bias": {"1": 5}}, "logit_bias"),
+        ("chat", {"guided_regex": "a+"}, "guided_regex"),
+        ("chat", {"messages": user({"type": "input_audio"})}, "messages[0].content[0]"),
+        ("chat", {"messages": [{"role": "user", "content": 5}]}, "messages[0].content"),
+        ("chat", {"tool_choice": {"function": {"name": "absent"}}}, "tool_choice"),
+        ("chat", {"messages": user({"type": "image_url", "image_url": "a.png"})}, "image_url"),
+        ("responses", {"tools": [{"type": "web_search"}]}, "tools[0] (web_search)"),
+        ("responses", {"top_logprobs": 2}, "top_logprobs"),
+        ("responses", {"input": [{"type": "computer_call"}]}, "input[0] (computer_call)"),
+        ("responses", {"input": [{"type": "function_call"}]}, "input[0]"),
+        ("messages", {"tools": [{"type": "bash_20250124", "name": "bash"}]}, "tools[0]"),
+        ("messages", {"mcp_servers": [{"name": "x"}]}, "mcp_servers"),
+        ("messages", {"top_k": 5}, "top_k"),
+    ],
+)
+def test_what_cannot_be_translated_is_named(gateway, provider, wire, fields, named):
+    assert named in refusal(gateway.post(wire, "converse/m", **fields), wire)
+    assert provider.requests == []
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "JSON object"),
+        (b"[]", "Expected `object`"),
+        (b"{}", "`model`"),
+        (b'{"model": "chat/m", "stream": "yes"}', "`stream`"),
+        (b'{"model": "chat/m", "max_tokens": 99999999999999999999}', "`max_tokens`"),
+        (b'{"model": "chat/m", "x": "\xff"}', "UTF-8"),
+        (b'{"model": "chat/m", "x": 1e999}', "not valid"),
+        (b'{"model": "chat/m", "x": ' + b"[" * 100_000, "levels deep"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_bad_body_gets_a_reason(gateway, content, words):
+    assert words in refusal(gateway.http.post(PATHS["chat"], content=content), "chat")
+
+
+def test_the_limits_are_as_stated(gateway, provider):
+    provider.strict = False
+
+    def nested(depth):
+        return json.loads("[" * depth + "1" + "]" * depth)
+
+    assert gateway.post("chat", "chat/m", x=nested(MAX_DEPTH - 1)).status_code == 200
+    assert "levels deep" in refusal(gateway.post("chat", "chat/m", x=nested(MAX_DEPTH)), "chat")
+    too_large = gateway.http.post(PATHS["messages"], content=b" " * (48 * 2**20 + 1))
+    assert "48 MB" in refusal(too_large, "messages", 413)
+
+
+def test_a_body_saved_by_an_editor_is_read(gateway):
+    content = "\ufeff" + json.dumps(body("chat", "chat/m"), indent=2).replace("\n", "\r\n")
+    assert gateway.http.post(PATHS["chat"], content=content.encode()).status_code == 200
+
+
+@pytest.mark.parametrize("wire", INBOUND)
+def test_zunos_own_refusals_have_the_wires_shape(gateway, wire):
+    def post(token, model="chat/m"):
+        return gateway.post(wire, model, {"x-api-key": token}, stream=True)
+
+    refusal(post("not-a-token"), wire, 401)
+    assert "nowhere" in refusal(post(gateway.token, "nowhere/m"), wire, 404)
+    member = gateway.member(f"limited-{wire}", models=["chat/*"], requests_per_minute=1)
+    refusal(post(member.token, "gemini/m"), wire, 403)
+    limited = next(a for a in (post(member.token) for _ in range(5)) if a.status_code != 200)
+    refusal(limited, wire, 429)
+    assert int(limited.headers["retry-after"]) > 0
+
+
+@pytest.mark.parametrize("wire", INBOUND)
+def test_a_providers_failure_does_not_invite_more_tries(gateway, provider, sdks, wire):
+    provider.respond = lambda _: Fault(500)
+    with pytest.raises(Exception, match="told to fail") as raised:
+        sdks.begin(wire).ask("gemini/m")
+    assert raised.value.status_code == (424 if wire == "responses" else 502)
+    assert len(provider.requests) == 2  # Zuno's own two, and none from the SDK
+
+    provider.respond = lambda _: Fault(429, headers={"retry-after": "7200"})
+    limited = gateway.post(wire, "responses/m")
+    refusal(limited, wire, 429)
+    assert limited.headers["retry-after"] == "7200"
+
+    assert "Zuno's credential" in refusal(gateway.post(wire, "wrong-key/m"), wire)
+
+
+def test_a_full_context_is_reported_as_each_client_knows_it(gateway, provider):
+    error = {"type": "invalid_request_error", "message": "prompt is too long: 9 tokens > 8 maximum"}
+    provider.script(Raw(json.dumps({"type": "error", "error": error}).encode(), 400))
+    assert gateway.post("chat", "messages/m").json()["error"]["code"] == "context_length_exceeded"
+    provider.script(Fault(400, "context_length_exceeded"))
+    assert "prompt is too long" in refusal(gateway.post("messages", "responses/m"), "messages")
+
+
+def test_a_websocket_upgrade_is_sent_back_to_http(gateway):
+    upgrade = {"connection": "upgrade", "upgrade": "websocket"}
+    refusal(gateway.http.get(PATHS["responses"], headers=upgrade), "responses", 426)
+    refusal(gateway.http.get(PATHS["messages"]), "messages", 405)
+
+
+def test_both_sdks_list_the_models_that_a_member_may_use(gateway, sdks):
+    listed = [model.id for model in sdks.openai.models.list()]
+    assert {"team", "gemini/m"} <= set(listed)
+    assert [model.id for model in sdks.anthropic.models.list(limit=1000)] == listed
+    assert sdks.openai.models.retrieve("gemini/m").owned_by == "gemini"
+    narrow = {"x-api-key": gateway.member("narrow", models=["gemini/*"]).token}
+    assert [m["id"] for m in gateway.http.get("/v1/models", headers=narrow).json()["data"]] == [
+        "gemini/m"
+    ]
+    refusal(gateway.http.get("/v1/models/team", headers=narrow), "chat", 404)
+    refusal(gateway.http.get("/v1/models", headers={"x-api-key": ""}), "chat", 401)
