@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from zuno_wire.limits import MAX_EVENT_BYTES, Malformed
+from zuno_wire.limits import MAX_EVENT_BYTES, Malformed, check_event
 from zuno_wire.sse import Frame
 
 _PRELUDE = 12
@@ -51,13 +51,16 @@ class Parser:
 
 
 def _frame(headers: dict[str, str], payload: bytes) -> Frame:
+    check_event(payload)
     match headers.get(":message-type"):
         case "exception":
             error = msgspec.json.decode(payload or b"{}") | {"code": headers.get(":exception-type")}
         case "error":
             error = {"code": headers.get(":error-code"), "message": headers.get(":error-message")}
         case _ if headers.get(":event-type") == "chunk":  # Invoke wraps the model's own events
-            return Frame(base64.b64decode(msgspec.json.decode(payload)["bytes"], validate=True))
+            event = base64.b64decode(msgspec.json.decode(payload)["bytes"], validate=True)
+            check_event(event)
+            return Frame(event)
         case _:
             return Frame(payload, headers.get(":event-type", ""))
     return Frame(msgspec.json.encode(error), "error")

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from zuno_wire.limits import MAX_EVENT_BYTES, Malformed
+from zuno_proto.density import DENSE_FROM
+from zuno_wire.limits import MAX_EVENT_BYTES, check_event, too_large
 
 # The name given to lines that are no SSE field. Browsers skip them, but here they are either an
 # error that the provider wrote bare, or damage that would silently lose part of the answer.
@@ -44,26 +45,25 @@ class Parser:
             searched = len(pending) - 1
             pending += data
             if len(pending) > MAX_EVENT_BYTES and not 0 <= pending.find(b"\n\n") <= MAX_EVENT_BYTES:
-                raise _too_large()
+                raise too_large()
             if pending.find(b"\n\n", searched) < 0:
                 return []
             data = bytes(pending)
             pending.clear()
         blocks = data.split(b"\n\n")
-        if len(data) > MAX_EVENT_BYTES and max(map(len, blocks)) > MAX_EVENT_BYTES:
-            raise _too_large()
+        if len(data) > DENSE_FROM:
+            for block in blocks:
+                check_event(block)
         pending += blocks.pop()
         return [found for block in blocks if (found := _parse(block))]
 
     def close(self) -> list[Frame]:
         """The last frame, if no blank line followed it. It may have been cut short."""
-        found = _parse(bytes(self._pending))
+        block = bytes(self._pending)
         self._pending.clear()
+        check_event(block)
+        found = _parse(block)
         return [found] if found else []
-
-
-def _too_large() -> Malformed:
-    return Malformed(f"one event is larger than {MAX_EVENT_BYTES >> 20} MiB")
 
 
 def _parse(block: bytes) -> Frame | None:

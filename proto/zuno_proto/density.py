@@ -1,0 +1,37 @@
+"""A limit on how many values a JSON document holds. Parsed, `[],` takes twenty times its size."""
+
+from collections.abc import Iterable, Iterator
+
+from zuno_proto.errors import Code, ZunoError
+
+MAX_VALUES = 2_000_000  # keys count too. A history of a million tokens has under a tenth of this.
+# No smaller document can be too dense, so the usual one is never looked at.
+DENSE_FROM = 2 * MAX_VALUES
+
+_SLICE = 2**18
+_NOT_MARKS = bytes(set(range(256)) - set(b'"[{,:'))
+
+
+def is_dense(chunks: Iterable[bytes], most: int = MAX_VALUES) -> bool:
+    """Counts the marks that come before a value, outside strings, and builds nothing."""
+    values, in_string, escaping = 0, False, False
+    for piece in _slices(chunks):
+        piece = piece[escaping:].replace(b"\\\\", b"").replace(b'\\"', b"")
+        escaping = piece.endswith(b"\\")
+        runs = piece.translate(None, _NOT_MARKS).split(b'"')
+        values += sum(map(len, runs[in_string::2]))
+        in_string ^= len(runs) % 2 == 0
+        if values > most:
+            return True
+    return False
+
+
+def check_density(chunks: Iterable[bytes], most: int = MAX_VALUES) -> None:
+    if is_dense(chunks, most):
+        raise ZunoError(Code.TOO_LARGE, f"The JSON has over {most:,} keys and values. Send less.")
+
+
+def _slices(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        for start in range(0, len(chunk), _SLICE):
+            yield chunk[start : start + _SLICE]
