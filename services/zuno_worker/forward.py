@@ -37,6 +37,7 @@ async def forward(sender: Sender, call: Call, ask: Forward) -> tuple[Forwarded, 
     exchange = prepare(
         request, call.blob, route, upstream.origin, call.request_id, chatgpt=upstream.chatgpt
     )
+    call.blob = b""  # or a long answer would keep the history twice
     client = _Client(call, exchange)
     if action == "generate":
         result = await sender.stream(upstream, exchange.body, client, exchange.headers)
