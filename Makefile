@@ -2,7 +2,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint format reference install lock bench chaos clients compose-test clean
+.PHONY: demo test lint format reference install lock bench chaos fuzz clients compose-test clean
 
 demo: install  ## Start the services in a scratch folder and hold a short conversation
 	@scripts/need nats-server
@@ -29,6 +29,10 @@ bench: install  ## Measure Zuno beside LiteLLM, Portkey and SMG (Linux)
 chaos: install  ## Kill, stall and overload the split system (Linux)
 	@scripts/need nats-server postgres
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: install  ## Fuzz the parsers (Linux)
+	$(BIN)/uv pip install -q --python $(BIN)/python --group fuzz
+	$(BIN)/python -m tests.chaos.fuzz $(ARGS)
 
 clients: install  ## Drive the real Codex and opencode through Zuno (Linux)
 	@scripts/need nats-server node ip

@@ -77,7 +77,9 @@ services:
     image: ${ZUNO_NATS_IMAGE:-nats:2-alpine}
     user: "10001"
     command: [nats-server, --config, /home/zuno/nats.conf]
-    environment: *exposure
+    environment:
+      <<: *exposure
+      GOGC: "400"  # long histories are short-lived garbage
     ports: ["${ZUNO_BIND:-127.0.0.1}:${ZUNO_BUS_PORT:-8748}:8748"]
     volumes: [nats:/home/zuno]
     healthcheck:
