@@ -40,7 +40,11 @@ class StrictJson(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        return lambda request: handle(self._Request(request.scope, request.receive))
+
+        async def strictly(request: Request) -> Response:
+            return await handle(self._Request(request.scope, request.receive))
+
+        return strictly
 
 
 router = APIRouter(prefix="/api/session", tags=["sessions"], route_class=StrictJson)
