@@ -58,5 +58,6 @@ async def handle(_request: Request, error: Exception) -> Response:
         response = response_for(ZunoError(code, message), error.status_code)
         response.headers.update(error.headers or {})
         return response
-    assert isinstance(error, ZunoError)
-    return response_for(error)
+    if isinstance(error, ZunoError):
+        return response_for(error)
+    raise error  # `front` logs it, and answers with the request's id
