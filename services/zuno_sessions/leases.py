@@ -151,7 +151,8 @@ def interrupt(record: Record) -> tuple[Session, str | None]:
 
 def lapsed(connection: Connection, cutoff: int) -> list[tuple[str, str]]:
     late = (sessions.c.turn.is_not(None), sessions.c.lease_ms < cutoff)
-    return list(connection.execute(select(sessions.c.owner, sessions.c.id).where(*late)).tuples())
+    rows = connection.execute(select(sessions.c.owner, sessions.c.id).where(*late))
+    return [(row.owner, row.id) for row in rows]
 
 
 def recover(connection: Connection, owner: str, session: str, cutoff: int) -> Record | None:

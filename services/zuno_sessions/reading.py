@@ -112,4 +112,5 @@ def _page(
     if not chosen:
         return [], False
     rows = select(seq, table.c.data).where(own, seq.between(min(chosen), max(chosen)))
-    return list(record.connection.execute(rows.order_by(order)).tuples()), len(found) > len(chosen)
+    page = [(row.seq, row.data) for row in record.connection.execute(rows.order_by(order))]
+    return page, len(found) > len(chosen)

@@ -10,7 +10,6 @@ import msgspec
 
 from zuno_proto.conversation import Json, Message, Prompt
 from zuno_proto.transcript import digest, receipt_id
-from zuno_wire.replay import seal_of
 
 # The history is stored already, and the rest is never model input.
 NOT_SHOWN = ("messages", "purpose", "session_id", "cache_key")
@@ -43,8 +42,8 @@ def history_edits(assembled: list[Message], actual: list[Message]) -> list[Json]
             {"previous": previous, "index": index, "removed": removed, "shown": _plain(shown)}
         )
 
-    hashes = ([digest(message) for message in messages] for messages in (assembled, actual))
-    for action, start, end, new_start, new_end in SequenceMatcher(None, *hashes).get_opcodes():
+    old, new = ([digest(message) for message in messages] for messages in (assembled, actual))
+    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
         if action != "equal":
             for message in actual[new_start:new_end]:
                 link(start, int(start < end), message)
@@ -63,5 +62,7 @@ def _projection(prompt: Prompt) -> Json:
 def _plain(message: Message | None) -> Json | None:
     if message is None:
         return None
-    parts = [replace(part, seal=None) if seal_of(part) else part for part in message.parts]  # type: ignore[call-arg]
-    return {"role": message.role, "parts": msgspec.to_builtins(parts)}
+    parts: list[Json] = msgspec.to_builtins(message.parts)
+    for part in parts:
+        part.pop("seal", None)
+    return {"role": message.role, "parts": parts}

@@ -75,7 +75,8 @@ class Runner:
 
     async def submit(self, call: Call, request: TurnRequest) -> Admission:
         running, task = self._start(call, request, None)
-        await asyncio.wait([running.admission, task], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [running.admission, task]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not running.admission.done():
             task.result()  # raises the refusal
         return running.admission.result()

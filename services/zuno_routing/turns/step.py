@@ -183,7 +183,7 @@ class Step:
             "attempt": self._attempts,
             "status": status,
             "durationMs": now_ms() - self._attempt_began,
-            "tokens": public(usage and Tokens.of(usage)),
+            "tokens": public(Tokens.of(usage) if usage else None),
             "diagnostics": public(failure),
         }
         self._journal.record(transcript.ATTEMPT, self._about | self._model | attempt)

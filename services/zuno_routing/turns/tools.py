@@ -27,7 +27,7 @@ CHECKERS = 2
 
 async def declare(declarations: list[ToolDeclaration]) -> list[Tool]:
     if declarations:
-        await asyncio.to_thread(lambda: [_check_declaration(each) for each in declarations])
+        await asyncio.to_thread(_check_declarations, declarations)
     return [
         Tool(each.name, each.description, each.parameters, each.strict) for each in declarations
     ]
@@ -107,17 +107,18 @@ def _faults_here(pairs: list[tuple[Json, Json]]) -> list[str | None]:
     return [schemas.fault_in_value(*pair) for pair in pairs]
 
 
-def _check_declaration(tool: ToolDeclaration) -> None:
-    text = msgspec.json.encode(tool.parameters)
-    if len(text) > MAX_SCHEMA_BYTES:
-        fault: str | None = f"it is over {MAX_SCHEMA_BYTES >> 10} KB"
-    elif _depth(tool.parameters) > MAX_SCHEMA_DEPTH:
-        fault = f"it nests more than {MAX_SCHEMA_DEPTH} levels deep"
-    else:
-        fault = _fault_in_schema(text)
-    if fault:
-        message = f"The parameters of the tool {tool.name} are not a usable JSON Schema: {fault}."
-        raise ZunoError(Code.INVALID, message)
+def _check_declarations(declarations: list[ToolDeclaration]) -> None:
+    for tool in declarations:
+        text = msgspec.json.encode(tool.parameters)
+        if len(text) > MAX_SCHEMA_BYTES:
+            fault: str | None = f"it is over {MAX_SCHEMA_BYTES >> 10} KB"
+        elif _depth(tool.parameters) > MAX_SCHEMA_DEPTH:
+            fault = f"it nests more than {MAX_SCHEMA_DEPTH} levels deep"
+        else:
+            fault = _fault_in_schema(text)
+        if fault:
+            message = f"The parameters of the tool {tool.name} are not a JSON Schema: {fault}."
+            raise ZunoError(Code.INVALID, message)
 
 
 @lru_cache(maxsize=256)  # a caller declares the same tools turn after turn

@@ -124,7 +124,7 @@ class Turn:
     ) -> None:
         """Refuse the calls that do not fit, run our own, and leave the caller's pending."""
         objections = await self._toolbox.objections(calls, snapshot)
-        ours = []
+        ours: list[ToolPart] = []
         for call in calls:
             self._journal.say("tool.call.started", **_describe(call))
             if call.id not in objections and call.tool in self._builtin:

@@ -1,0 +1,172 @@
+"""`zuno run` and `zuno session`, as real commands."""
+
+import json
+import signal
+
+import pexpect
+import pytest
+
+from tests.harness import wait_for
+from tests.harness.home import ZUNO
+from tests.standins import Answer, Fault
+from tests.turns.talk import LS, configure, requests_in, shape, text_of
+
+
+@pytest.fixture(autouse=True)
+def _configured(home, provider):
+    configure(home, provider)
+
+
+def lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def read_until(process, kind):
+    events = []
+    while not events or events[-1]["type"] != kind:
+        events.append(json.loads(process.stdout.readline()))
+    return events
+
+
+def test_a_sealed_tool_loop_keeps_its_envelope_through_export_and_another_key(home, provider):
+    tools = home.root / "tools.json"
+    tools.write_bytes(b"\xef\xbb\xbf" + json.dumps([LS], indent=1).replace("\n", "\r\n").encode())
+    provider.script(Answer("Looking.", reasoning="hm", calls=[("ls", '{ "path":"." }', "c1")]))
+    events = lines(home.zuno("run", "look", "around", "--tools", tools, "--json"))
+    by_type = {event["type"]: event for event in events}
+    session, [envelope] = events[0]["sessionID"], provider.requests[0].issued
+    assert (events[0]["type"], events[-1]["type"]) == ("session_materialized", "turn_completed")
+    assert by_type["provider_reasoning_item"]["encryptedContent"] == envelope
+    assert by_type["text"]["text"] == "Looking."
+    assert events[-1]["pendingCalls"][0]["callID"] == "c1"
+
+    assert home.zuno("run", "-c", "--tool-result", "c1=a=b").stdout == "echo: look around\n"
+    sent = provider.requests[-1].body["input"]
+    assert (sent[1]["encrypted_content"], sent[-1]["output"]) == (envelope, "a=b")
+    assert "summary" in sent[1] and not any("id" in item for item in sent)
+
+    copy = home.zuno("session", "import", "-", input=home.zuno("session", "export", session).stdout)
+    copy = copy.stdout.strip()
+    configure(home, provider, key="other-key")
+    home.zuno("run", "-s", copy, "--developer", "Go on.")
+    assert (provider.requests[-1].seals, shape(provider.requests[-1])[-1]) == ([], "developer")
+    last = requests_in(home.json("session", "events", copy))[-1]
+    assert (last["replayedReasoningCapsules"], last["withheldReasoningCapsules"]) == (0, 1)
+
+    answer = home.json("session", "show", copy)[1]
+    reasoning, _, tool = answer["parts"]
+    assert reasoning["metadata"]["providerReasoning"]["encryptedContent"] == envelope
+    assert (tool["callID"], tool["tool"], tool["state"]["raw"]) == ("c1", "ls", '{ "path":"." }')
+    assert answer["info"]["tokens"].keys() == {
+        *("input", "output", "reasoning", "cache", "accounting", "raw")
+    }
+    assert provider.refusals == []
+
+
+def test_a_file_gets_only_the_committed_attempt_and_a_failure_gets_none(home, provider):
+    (home.root / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n...")
+    (home.root / "notes.txt").write_text("雪")
+    provider.script(Answer("Wrong start here", end_after=2), Answer("Right \x1b[1m"))
+    result = home.zuno("run", "-f", "a.png", "-f", "notes.txt", input="from stdin")
+    assert result.stdout == "Right \x1b[1m\n"
+    assert "Starting over" in result.stderr
+    assert provider.requests[0].text == "File notes.txt:\n雪\nfrom stdin"
+    assert b"data:image/png" in provider.requests[0].raw
+
+    provider.script(Answer("Half of", end_after=1, error=Fault(400, code="bad")))
+    assert home.zuno("run", "-c", "hi", ok=False).stdout == ""
+    provider.script(Fault(400, code="bad", message="No \x1b[2J"))
+    failed = home.zuno("run", "-c", "--json", ok=False)
+    assert lines(failed)[-1]["type"] == "turn_failed"
+    assert lines(failed)[-1]["diagnostics"]["code"] == "bad"
+    assert "p/m failed (HTTP 400, bad)" in failed.stderr and "\x1b" not in failed.stderr
+
+
+def test_a_terminal_sees_words_at_once_and_no_control_characters(home, provider):
+    provider.script(Answer("Live\x1b[2J words follow", stall_after=2))
+    terminal = pexpect.spawn(ZUNO, ["run", "hi"], env=home.env, encoding="utf-8", timeout=60)
+    terminal.expect_exact("Live\N{REPLACEMENT CHARACTER}[2J words")
+    terminal.sendintr()
+    terminal.expect("Interrupted")
+    terminal.expect(pexpect.EOF)
+    assert terminal.wait() == 130
+
+
+def test_ctrl_c_closes_the_upstream_and_keeps_the_partial_answer(home, provider):
+    provider.script(Answer("Half of an answer", reasoning="hm", stall_after=3))
+    with home.spawn("run", "hi", "--json") as process:
+        session = read_until(process, "text")[0]["sessionID"]
+        process.send_signal(signal.SIGINT)
+        assert provider.requests[0].closed.wait(30) and provider.requests[0].hung_up
+        read_until(process, "turn_interrupted")
+        process.communicate()
+    assert process.returncode == 130
+    last = home.json("session", "show", session)[-1]
+    assert (text_of(last)[:4], last["info"]["finish"]) == ("Half", "interrupted")
+    home.zuno("run", "-c", "go on")
+    assert shape(provider.requests[-1]) == ["user", "assistant", "user"]
+
+
+def test_solo_commands_share_a_session_and_one_goes_on_after_a_kill(home, provider):
+    provider.script(*[Answer("Half of an answer", stall_after=2)] * 2)
+    with home.spawn("run", "hi", "--json") as process:
+        session = read_until(process, "text")[0]["sessionID"]
+        assert "middle of a turn" in home.zuno("run", "-c", "me too", ok=False).stderr
+        home.zuno("session", "interrupt", session)
+        read_until(process, "turn_interrupted")
+        process.communicate()
+    assert process.returncode == 1
+
+    with home.spawn("run", "-c", "again", "--json") as process:
+        read_until(process, "text")
+        wait_for(lambda: home.zuno("session", "events", session).stdout.count("text=Half") == 2)
+        process.kill()
+    wait_for(lambda: home.zuno("run", "-c", "and on", ok=None).returncode == 0, 60)
+    killed = home.json("session", "show", session)[3]
+    assert (text_of(killed)[:4], killed["info"]["finish"]) == ("Half", "interrupted")
+
+
+def test_sessions_are_listed_shown_compacted_and_deleted(home):
+    home.zuno("run", "--title", "Two\nlines \x1b[2J", "a planted question")
+    [listed] = home.json("session", "list")
+    session = listed["id"]
+    table = home.zuno("session", "list").stdout
+    assert len(table.splitlines()) == 2 and session in table and "\x1b" not in table
+    home.zuno("session", "compact", session)
+    shown = home.zuno("session", "show", session).stdout
+    assert "echo: a planted question" in shown and "[summary]" in shown
+    home.zuno("session", "delete", session)
+    assert "no session" in home.zuno("session", "show", session, ok=False).stderr
+    assert home.files_holding("a planted question") == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["run"], "Give a message"),
+        (["run", "-c", "-s", "x", "hi"], "not both"),
+        (["run", "-s", "../x", "hi"], "not a session's id"),
+        (["run", "\udcff"], "not UTF-8"),
+        (["run", "--tool-result", "x"], "CALL_ID=TEXT"),
+        (["run", "-f", "binary", "hi"], "not an image or a PDF"),
+        (["run", "--tools", "object", "hi"], "JSON array"),
+    ],
+)
+def test_bad_arguments_are_refused_with_their_cause(home, arguments, cause):
+    (home.root / "binary").write_bytes(b"\xff\xfe\x00")
+    (home.root / "object").write_text("{}")
+    assert cause in home.zuno(*arguments, ok=False).stderr
+
+
+def test_a_refused_run_leaves_no_session(home):
+    failed = home.zuno("run", "-m", "p/none", "hi", "--json", ok=False)
+    assert [event["type"] for event in lines(failed)] == ["turn_failed"]
+    assert "no session to continue" in home.zuno("run", "-c", "hi", ok=False).stderr
+
+
+def test_a_connected_command_says_that_its_keys_have_no_effect(home, provider, served):
+    home.use(provider)
+    key = {"P_API_KEY": home.env.pop("P_KEY")}
+    server = served()
+    failed = home.zuno("run", "hi", env=key, ok=False)
+    assert f"P_API_KEY had no effect: the server at {server.url}" in failed.stderr

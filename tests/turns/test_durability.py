@@ -1,0 +1,160 @@
+"""Turns through revocations, drains, outages and deaths."""
+
+import asyncio
+import threading
+
+import pytest
+from sqlalchemy import Engine, event
+
+from tests.harness import eventually
+from tests.standins import Answer
+from tests.turns.talk import data, streamed, text_of
+from zuno_proto import routing, sessions
+from zuno_proto import team as team_service
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.transcript import Entry
+from zuno_routing.turns import runner
+from zuno_sessions import leases, store
+
+
+async def test_revoking_a_token_ends_its_turn_and_its_stream(team, provider):
+    client = await team.start()
+    session = await client.session()
+    provider.script(Answer("Half of it", stall_after=2))
+    await session.begin("hi", until="Half of")
+    owner, member = team.cluster.owner, client.member
+    async with session.listen() as frames:
+        await owner.call(team_service.REVOKE_TOKEN, team_service.TokenId(id=member.token_id))
+        assert [event async for _, event in frames][-1]["error"]["code"] == "unauthorized"
+    await eventually(lambda: provider.requests[0].hung_up)
+
+    issued = await owner.call(team_service.ISSUE_TOKEN, team_service.IssueToken(member=member.id))
+    session.http = team.cluster.http(issued.token)
+    assert (await session.wait())["status"] == "interrupted"
+    assert text_of((await session.messages())[-1]) == "Half of"
+
+
+async def test_a_drain_finishes_what_it_can_and_interrupts_the_rest(team, provider, monkeypatch):
+    client = await team.start()
+    quick, stuck = await client.session(), await client.session()
+    resume = threading.Event()
+    provider.script(Answer("All of it", stall_after=1, resume=resume))
+    await quick.begin("hi", until="All")
+    stopping = asyncio.create_task(team.cluster.stop("routing"))
+    await eventually(lambda: not team.cluster.replicas["routing"])
+    resume.set()
+    await stopping
+    assert (await quick.info())["turn"]["status"] == "completed"
+
+    monkeypatch.setattr(runner, "DRAIN_SECONDS", 0.1)
+    await team.cluster.start("routing")
+    provider.script(Answer("Half of it", stall_after=2))
+    await stuck.begin("hi", until="Half of")
+    await team.cluster.stop("routing")
+    assert (await stuck.info())["turn"]["status"] == "interrupted"
+    assert text_of((await stuck.messages())[-1]) == "Half of"
+
+
+async def test_a_turn_outlasts_an_outage_of_sessions_and_completes_only_once_stored(
+    team, provider, monkeypatch
+):
+    monkeypatch.setattr(leases, "LEASE_MS", 1)  # as after an outage longer than the lease
+    monkeypatch.setattr(store, "GRACE_SECONDS", 60)
+    client = await team.start()
+    resume = threading.Event()
+    provider.script(Answer("one two three four", stall_after=2, resume=resume))
+    heard = b""
+    async with client.member.bus.stream(routing.RUN, routing.TurnRequest(texts=["hi"])) as stream:
+        while b"two" not in heard:
+            heard += await anext(stream)
+        await team.cluster.stop("sessions")
+        resume.set()
+        while b"message.end" not in heard:
+            heard += await anext(stream)
+        rest = asyncio.create_task(stream.result())
+        await asyncio.wait([rest], timeout=0.5)
+        assert not rest.done() and b"completed" not in heard
+        await team.cluster.start("sessions")
+        ended = await rest
+    assert ended.turn.status == "completed"
+    events = data(await client.http.get(f"/api/session/{ended.session}/history"))
+    assert "".join(event["text"] for event in streamed(events)) == "one two three four"
+
+
+async def test_commits_apply_once_and_a_lapsed_lease_is_fenced_off(team, database, monkeypatch):
+    team.cluster.database_url = database
+    monkeypatch.setattr(store, "GRACE_SECONDS", 1)
+    client = await team.start()
+    session = await client.session()
+    bus = await team.cluster.as_service("routing")
+    lease = {"owner": client.member.id, "session": session.id}
+
+    def delta(kind, **fields):
+        return Entry(type="provider", data={"step": 1, "event": {"type": kind, **fields}})
+
+    await bus.call(sessions.BEGIN, sessions.Begin(**lease, turn="a"))
+    ending = Entry(type="turn.completed", data={"turnID": "a"})
+    done = sessions.TurnState(id="a", status="completed")
+    last = sessions.Commit(**lease, turn="a", events=[ending], end=done)
+    await bus.call(sessions.COMMIT, last)
+    await bus.call(sessions.BEGIN, sessions.Begin(**lease, turn="b"))
+    await bus.call(sessions.COMMIT, last)
+
+    info = {"id": "m", "sessionID": session.id, "role": "assistant"}
+    message = {"info": info | {"providerID": "p", "modelID": "m"}}
+    events = [Entry(type="assistant.message.created", data={"messageID": "m"})]
+    events += [delta("text.delta", text="Lost"), delta("retry.rollback")]
+    events += [delta("text.delta", text="Half "), delta("text.delta", text="of")]
+    commit = sessions.Commit(**lease, turn="b", messages=[message], events=events)
+    monkeypatch.setattr(leases, "LEASE_MS", 500)
+    await asyncio.gather(*(bus.call(sessions.COMMIT, commit) for _ in range(3)))
+
+    assert (await session.wait())["status"] == "interrupted"
+    assert len(await session.events()) == 1 + len(events) + 1
+    [kept] = await session.messages()
+    assert (text_of(kept), kept["info"]["finish"]) == ("Half of", "interrupted")
+    with pytest.raises(ZunoError) as fenced:
+        await bus.call(sessions.COMMIT, commit.model_copy(update={"number": 2}))
+    assert fenced.value.code is Code.CONFLICT
+    assert (await bus.call(sessions.RENEW, sessions.TurnIds(turns=["b"]))).lost == ["b"]
+
+
+async def test_a_caller_who_stops_reading_does_not_stop_the_turn(team, provider):
+    client = await team.start()
+    session = await client.session()
+    text = " ".join(["x" * 4000] * 500)
+    provider.script(Answer(text))
+    request = routing.TurnRequest(session=session.id, texts=["hi"])
+    async with client.member.bus.stream(routing.RUN, request) as stream:
+        await anext(stream)
+        assert (await session.wait())["status"] == "completed"
+        assert sum([frame.count(b"x" * 4000) async for frame in stream]) == 500
+
+
+async def test_storage_and_statements_do_not_grow_with_the_history(team, provider):
+    session = await (await team.start()).session()
+    provider.respond = lambda _: Answer("Done.", reasoning="hm")
+
+    async def ten_turns():
+        for number in range(10):
+            said = {"developer": ["Go on."]} if number % 5 == 4 else {"text": "hi"}
+            await session.say(**said, model=["p/m", "p/n"][number % 2])
+        return len(str(await session.export()))
+
+    sizes = [await ten_turns() for _ in range(4)]
+    assert sizes[3] - sizes[2] < 1.02 * (sizes[2] - sizes[1])
+
+    reads = []
+
+    def note(connection, cursor, statement, parameters, context, many):
+        if statement.startswith("SELECT") and "FROM messages" in statement:
+            plan = cursor.connection.execute(f"EXPLAIN QUERY PLAN {statement}", parameters)
+            reads.append([row[-1] for row in plan])
+
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        await session.say("hi")
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    [plan] = reads
+    assert not any(step.startswith("SCAN") for step in plan), plan
