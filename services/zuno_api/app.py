@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 from zuno_api import (
     catalog,
     configuration,
+    console,
     credentials,
     errors,
     operations,
@@ -27,7 +28,7 @@ from zuno_proto import __version__
 from zuno_proto.errors import ZunoError
 from zuno_proto.settings import Settings
 
-ROUTERS = (operations, sessions, catalog, usage, team, credentials, configuration, v1)
+ROUTERS = (operations, sessions, catalog, usage, team, credentials, configuration, v1, console)
 
 
 def routes() -> FastAPI:

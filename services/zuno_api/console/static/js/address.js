@@ -1,0 +1,31 @@
+// The address bar holds the page and its filters, so that any view can be bookmarked or shared.
+
+import { withQuery } from "./api.js";
+
+export const ROOT = "/console";
+
+export const link = (page, query) => withQuery(ROOT + page, query);
+export const currentPage = () => location.pathname.slice(ROOT.length).replace(/\/$/, "");
+export const currentQuery = () => Object.fromEntries(new URLSearchParams(location.search));
+
+/** The current address with some of its filters changed. */
+export const refined = (changes) => link(currentPage(), { ...currentQuery(), ...changes });
+
+export function go(address) {
+  history.pushState(null, "", address);
+  refresh();
+}
+
+/** Load the current page again. */
+export function refresh() {
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+/** Follow the console's own links without loading the document again. */
+export function followLink(event) {
+  const address = event.target.closest("a")?.getAttribute("href");
+  const elsewhere = event.metaKey || event.ctrlKey || event.shiftKey || event.altKey;
+  if (!address?.startsWith(ROOT) || elsewhere) return;
+  event.preventDefault();
+  go(address);
+}

@@ -1,0 +1,88 @@
+// Zuno's HTTP API, and the token that opens it. The token travels only in a header.
+
+const TOKEN = "zuno.token";
+
+export const token = {
+  get: () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN),
+  keep: (value, { remember }) => (remember ? localStorage : sessionStorage).setItem(TOKEN, value),
+  forget() {
+    sessionStorage.removeItem(TOKEN);
+    localStorage.removeItem(TOKEN);
+  },
+};
+
+export class ApiError extends Error {
+  /** `status` is 0 when no answer came. */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+
+  get passing() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+/** path`/admin/tokens/${id}` escapes each value. */
+export const path = (parts, ...values) =>
+  String.raw({ raw: parts }, ...values.map(encodeURIComponent));
+
+/** An address with a query. Empty values are left out, and an array repeats its name. */
+export function withQuery(address, query = {}) {
+  const search = new URLSearchParams();
+  for (const [name, values] of Object.entries(query)) {
+    for (const value of [values].flat()) if (value != null && value !== "") search.append(name, value);
+  }
+  return search.size ? `${address}?${search}` : address;
+}
+
+/** The response, if it is a success. A 401 for the kept token signs the person out. */
+export async function request(method, address, { body, headers, signal, bearer } = {}) {
+  const response = await fetch(address, {
+    method,
+    signal,
+    cache: "no-store",
+    credentials: "omit",
+    body: body && JSON.stringify(body),
+    headers: {
+      authorization: `Bearer ${bearer ?? token.get()}`,
+      ...(body && { "content-type": "application/json" }),
+      ...headers,
+    },
+  }).catch((error) => {
+    if (signal?.aborted) throw error;
+    throw new ApiError(0, "Zuno did not answer. Check your connection, and that it is running.");
+  });
+  if (response.ok) return response;
+
+  const answer = await response.json().catch(() => null);
+  const message = answer?.error?.message ?? `The server answered ${response.status}. Try again.`;
+  if (response.status === 401 && !bearer) {
+    dispatchEvent(new CustomEvent("zuno:refused", { detail: message }));
+  }
+  throw new ApiError(response.status, message);
+}
+
+async function json(method, address, options) {
+  const response = await request(method, address, options);
+  return response.status === 204 ? null : response.json();
+}
+
+export const api = {
+  get: (address, query) => json("GET", withQuery(address, query)),
+  post: (address, body) => json("POST", address, { body }),
+  put: (address, body) => json("PUT", address, { body }),
+  patch: (address, body) => json("PATCH", address, { body }),
+  delete: (address, query) => json("DELETE", withQuery(address, query)),
+
+  /** A list, with every page's `data` in one. */
+  async all(address, query) {
+    let page = await api.get(address, query);
+    let data = page.data;
+    while (page.cursor) {
+      page = await api.get(address, { ...query, cursor: page.cursor });
+      data = data.concat(page.data);
+    }
+    return { ...page, data };
+  },
+};

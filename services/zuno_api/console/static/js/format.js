@@ -1,0 +1,53 @@
+// Numbers and times as people read them. A value that is not known is a dash, never a zero.
+
+export const UNKNOWN = "–";
+export const HOUR = 3_600_000;
+export const DAY = 24 * HOUR;
+
+const known = (format) => (value) => (value == null ? UNKNOWN : format(value));
+const number = (options) => known(new Intl.NumberFormat("en-US", options).format);
+const date = (options) => known(new Intl.DateTimeFormat("en-US", options).format);
+
+const USD = { style: "currency", currency: "USD" };
+const cents = number(USD);
+const subCents = number({ ...USD, minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
+const threeDigits = number({ maximumSignificantDigits: 3 });
+
+export const count = number({});
+export const compact = number({ notation: "compact", maximumSignificantDigits: 3 });
+export const percent = number({ style: "percent", maximumFractionDigits: 1 });
+export const dollars = known((value) => (value > 0 && value < 0.01 ? subCents : cents)(value));
+export const roundDollars = number({ ...USD, notation: "compact", maximumSignificantDigits: 3 });
+export const price = number({ ...USD, maximumFractionDigits: 4 });
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+export const duration = known((ms) => {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  return ms < 120_000 ? `${threeDigits(ms / 1000)} s` : `${threeDigits(ms / 60_000)} min`;
+});
+
+const MONTH_DAY = { month: "short", day: "numeric" };
+const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+
+export const clock = date(CLOCK);
+export const dayAndClock = date({ ...MONTH_DAY, ...CLOCK });
+export const moment = date({ ...MONTH_DAY, ...CLOCK, second: "2-digit" });
+export const fullMoment = date({ dateStyle: "full", timeStyle: "long", hourCycle: "h23" });
+export const utcDay = date({ ...MONTH_DAY, timeZone: "UTC" });
+
+const distances = new Intl.RelativeTimeFormat("en-US");
+const UNITS = { year: 365 * DAY, day: DAY, hour: HOUR, minute: 60_000 };
+
+/** "3 hours ago", or "in 2 days". */
+export function relative(ms) {
+  const distance = ms - Date.now();
+  const [unit, size] = Object.entries(UNITS).find(([, size]) => Math.abs(distance) >= size) ?? [];
+  if (unit) return distances.format(Math.round(distance / size), unit);
+  return distance > 5000 ? "in under a minute" : "just now";
+}
+
+/** "rate_limit" becomes "Rate limit". */
+export const words = (name) =>
+  String(name)
+    .replace(/[_-]/g, " ")
+    .replace(/^./, (letter) => letter.toUpperCase());

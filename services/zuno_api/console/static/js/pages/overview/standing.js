@@ -1,0 +1,43 @@
+// How things stand now, whatever the range: budgets, and the services' health.
+
+import { link } from "../../address.js";
+import { api } from "../../api.js";
+import { badge, card } from "../../components/blocks.js";
+import { budgetBar, shareSpent } from "../../components/budget.js";
+import { h } from "../../dom.js";
+import { dollars } from "../../format.js";
+import { healthOf } from "../services.js";
+
+const BARS = 4;
+
+/** The team's budgets, then those of `members` that are nearest to their limit. */
+export function budgetsCard(me, members) {
+  const own = members
+    .flatMap(({ name, budgets }) => budgets.map((gauge) => [gauge, me.admin ? name : "You"]))
+    .sort(([a], [b]) => shareSpent(b) - shareSpent(a));
+  const all = [...me.team_budgets.map((gauge) => [gauge, "Whole team"]), ...own];
+  const bars = (me.admin ? all.slice(0, BARS) : all).map((each) => budgetBar(...each));
+  const none = me.admin
+    ? "No budget is set. Give the team or a member one, and requests stop when it is used up."
+    : `No budget applies to you. You have spent ${dollars(me.spend.monthly_usd)} this month.`;
+  const label = all.length > BARS ? `All ${all.length}` : "Manage";
+  return card(
+    { title: "Budgets", actions: me.admin && h("a", { href: link("/members") }, label) },
+    h("div.body.stack", bars.length ? bars : h("p.muted", none)),
+  );
+}
+
+/** It fills in later, because asking every replica takes a moment. */
+export function healthLink() {
+  const element = h("a.health", { href: link("/services") }, badge("neutral", "Checking services"));
+  api.get("/admin/services").then(
+    (answer) => {
+      const unwell = healthOf(answer).filter(({ tone }) => tone !== "good");
+      const state = ({ service, tone, label }) => badge(tone, `${service}: ${label.toLowerCase()}`);
+      const healthy = badge("good", "All services healthy");
+      element.replaceChildren(...(unwell.length ? unwell.map(state) : [healthy]));
+    },
+    () => element.replaceChildren(badge("bad", "Health unknown")),
+  );
+  return element;
+}

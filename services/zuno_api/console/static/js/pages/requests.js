@@ -1,0 +1,84 @@
+// One row for each call to a model. Rows hold no prompt text, so admins may see everyone's.
+
+import { link } from "../address.js";
+import { path } from "../api.js";
+import { badge, facts, pageHeader, time, twoLines } from "../components/blocks.js";
+import { button, rowButton, segments } from "../components/controls.js";
+import { dialog } from "../components/dialog.js";
+import { empty } from "../components/states.js";
+import { pagedTable } from "../components/table.js";
+import { h } from "../dom.js";
+import { count, dollars, duration, fullMoment, moment, words } from "../format.js";
+import { usageScope } from "./usage-scope.js";
+
+const STATUSES = [
+  ["", "All"],
+  ["ok", "OK"],
+  ["failed", "Failed"],
+  ["cancelled", "Cancelled"],
+];
+
+export async function requestsPage({ me, query }) {
+  const scope = await usageScope(me, query);
+  const number = (title, cell) => ({ title, cell, kind: "number" });
+  const details = (row) => rowButton("Details", row.request_id, () => showRequest(me, row));
+  const columns = [
+    { title: "Model", cell: (row) => twoLines(row.model, row.alias && `as ${row.alias}`) },
+    { title: "Time", cell: (row) => time(row.time_ms, moment) },
+    ...(me.admin ? [{ title: "Member", cell: (row) => row.member }] : []),
+    { title: "Result", cell: result },
+    number("Prompt", (row) => count(row.input + row.cache_read + row.cache_write)),
+    number("Output", (row) => count(row.output + row.reasoning)),
+    number("Cost", cost),
+    number("Duration", (row) => duration(row.duration_ms)),
+    { title: "Actions", kind: "buttons", cell: details },
+  ];
+  const none =
+    scope.narrowed || query.status
+      ? empty("search", "No request matches", "Clear a filter to see more.")
+      : empty("swap", "No requests yet", "Each call to a model appears here once it has ended.");
+  const wanted = { ...scope.query, status: query.status, limit: 50 };
+  return [
+    pageHeader("Requests", `${me.admin ? "The team's" : "Your"} calls to models, newest first.`),
+    h("div.toolbar", segments("status", "Result", STATUSES, query.status ?? ""), scope.filters),
+    h("div.card", await pagedTable(columns, `${scope.address}/requests`, wanted, none)),
+  ];
+}
+
+const cost = (row) => (row.cost_nanos == null ? "No price" : dollars(row.cost_nanos / 1e9));
+
+function result({ status, error }) {
+  if (status === "failed") return badge("bad", words(error ?? status));
+  return status === "ok" ? badge("good", "OK") : badge("neutral", "Cancelled");
+}
+
+function showRequest(me, row) {
+  const ownSession = row.session && row.member_id === me.id && row.purpose !== "client";
+  const estimate = `${count(row.estimated_tokens)} tokens, ${dollars(row.estimated_nanos / 1e9)}`;
+  dialog("Request", (close) => [
+    facts({
+      Id: h("code", row.request_id),
+      Time: fullMoment(row.time_ms),
+      Member: row.member,
+      Model: row.model,
+      Alias: row.alias,
+      Purpose: row.purpose === "client" ? "A client, through /v1" : words(row.purpose),
+      Result: result(row),
+      Attempts: count(row.attempts),
+      "First token": duration(row.first_token_ms),
+      Duration: duration(row.duration_ms),
+      Input: count(row.input),
+      "Cache read": count(row.cache_read),
+      "Cache write": count(row.cache_write),
+      Output: count(row.output),
+      Reasoning: count(row.reasoning),
+      Cost: cost(row),
+      "Estimate charged to budgets": row.estimated_tokens > 0 && estimate,
+    }),
+    h(
+      "footer",
+      ownSession && h("a.button", { href: link(path`/sessions/${row.session}`) }, "Open the session"),
+      button("Close", close),
+    ),
+  ]);
+}

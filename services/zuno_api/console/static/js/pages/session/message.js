@@ -1,0 +1,69 @@
+// One message: as it is stored or, while an answer is being written, as its deltas arrive.
+
+import { badge, time } from "../../components/blocks.js";
+import { button } from "../../components/controls.js";
+import { notice } from "../../components/states.js";
+import { fill, h } from "../../dom.js";
+import { compact, dayAndClock, duration } from "../../format.js";
+import { costOf, tokenSum } from "../sessions.js";
+import { partView } from "./parts.js";
+
+const ENDINGS = {
+  interrupted: "Interrupted",
+  length: "Cut at the output limit",
+  "content-filter": "Filtered",
+};
+
+export const modelOf = ({ providerID, modelID }) => `${providerID}/${modelID}`;
+export const elapsed = ({ time }) => (time.completed ? time.completed - time.created : null);
+
+export function messageView(first, inspect) {
+  const heading = h("header");
+  const body = h("div.parts");
+  const figures = h("span.inline");
+  const open = button("Request details", () => inspect(view.message), { kind: "quiet" });
+  const isAnswer = first.info.role === "assistant";
+  const element = h(`li.message.${first.info.role}`, { id: `message-${first.info.id}`, tabindex: -1 }, heading, body, isAnswer && h("footer", figures, open));
+  const view = { element, message: first, update, hear };
+  let growing = null; // the part that the last delta went to
+
+  function update(message) {
+    const { info, parts } = (view.message = message);
+    const writing = isAnswer && !info.finish;
+    const speaker = isAnswer ? modelOf(info) : parts[0]?.type === "compaction" ? "Zuno" : "You";
+    const ending = ENDINGS[info.finish];
+    element.ariaBusy = writing;
+    fill(heading, h("strong", speaker), time(info.time.created, dayAndClock), ending && badge("warn", ending));
+    if (writing) return;
+    fill(body, parts.map(partView), info.error && notice("bad", info.error.message));
+    fill(
+      figures,
+      info.tokens && [h("span", `${compact(tokenSum(info.tokens))} tokens`), h("span", costOf(info))],
+      h("span", duration(elapsed(info))),
+    );
+  }
+
+  function hear(event) {
+    if (view.message.info.finish) return;
+    switch (event.type) {
+      case "text.delta":
+        return grow("text", event.text);
+      case "reasoning.delta":
+        return grow("thought", event.text);
+      case "tool.use.start":
+        growing = null;
+        return body.append(h("p.muted", "Calling ", h("code", event.name), "…"));
+      case "retry.rollback":
+        growing = null;
+        return fill(body, notice("warn", `Trying again. ${event.diagnostics.reason}`));
+    }
+  }
+
+  function grow(kind, text) {
+    if (growing?.className !== kind) body.append((growing = h(`div.${kind}`)));
+    growing.append(text);
+  }
+
+  update(first);
+  return view;
+}
