@@ -1,6 +1,7 @@
 """Routes for operators: health, readiness, metrics, and the way onto the bus."""
 
 import asyncio
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -15,6 +16,12 @@ from zuno_proto.subjects import SERVICES, Service
 
 router = APIRouter(tags=["operations"])
 
+# With PlainTextResponse as its class, a route's JSON errors would be described as text too.
+TEXT: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
+}
+
 
 class Healthy(Model):
     healthy: bool = True
@@ -25,10 +32,10 @@ class Readiness(Model):
     services: dict[Service, bool]
 
 
-@router.get("/health", response_class=PlainTextResponse)
-async def health() -> str:
+@router.get("/health", **TEXT)
+async def health() -> Response:
     """This process is alive."""
-    return "ok"
+    return PlainTextResponse("ok")
 
 
 @router.get("/api/health")
@@ -52,21 +59,21 @@ async def _is_ready(bus: Bus, service: Service) -> bool:
         return False
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(caller: SignedIn) -> bytes:
+@router.get("/metrics", **TEXT)
+async def metrics(caller: SignedIn) -> Response:
     """Every replica of every service, for Prometheus."""
     from zuno_api.metrics import render
 
-    return render(await caller.bus.survey())
+    return PlainTextResponse(render(await caller.bus.survey()))
 
 
-@router.get("/ca.pem", response_class=PlainTextResponse)
-async def certificate_authority(request: Request) -> str:
+@router.get("/ca.pem", **TEXT)
+async def certificate_authority(request: Request) -> Response:
     """The generated CA. Trust it only after comparing its fingerprint."""
     settings = request.app.state.settings
     if not settings.ca_fingerprint:
         raise ZunoError(Code.NOT_FOUND, "This server has no generated CA.")
-    return str((settings.tls / "ca.pem").read_text())
+    return PlainTextResponse((settings.tls / "ca.pem").read_text())
 
 
 @router.post("/api/bus")
