@@ -1,5 +1,6 @@
 """The provider's side of the five wires: a stream's opening, one delta, and its ending."""
 
+import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,6 +18,11 @@ class Wire:
     content_type: str = SSE
 
 
+def _padding():
+    """OpenAI and Anthropic both hide a delta's length."""
+    return "q" * random.randrange(16)
+
+
 def _named(kind, **fields):
     return sse({"type": kind, **fields}, kind)
 
@@ -28,7 +34,7 @@ def _chat(kind, choices, **more):
 
 def _chunk(delta, finish=None):
     choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
-    return sse(_chat("chat.completion.chunk", [choice]))
+    return sse(_chat("chat.completion.chunk", [choice], usage=None, obfuscation=_padding()))
 
 
 def _counts(deltas, prompt, output, total=None):
@@ -55,6 +61,12 @@ CHAT = Wire(
     ),
 )
 
+
+def _text_delta(word):
+    event = _named("content_block_delta", index=0, delta={"type": "text_delta", "text": word})
+    return event.removesuffix(b"}\n\n") + b" " * len(_padding()) + b"}\n\n"
+
+
 _MESSAGE = {"id": "msg_01", "type": "message", "role": "assistant", "model": "claude-sonnet-4-5"}
 MESSAGES = Wire(
     [
@@ -65,7 +77,7 @@ MESSAGES = Wire(
         ),
         _named("content_block_start", index=0, content_block={"type": "text", "text": ""}),
     ],
-    lambda word: _named("content_block_delta", index=0, delta={"type": "text_delta", "text": word}),
+    _text_delta,
     lambda _, deltas: [
         _named("content_block_stop", index=0),
         _named("message_delta", delta={"stop_reason": "end_turn"}, usage={"output_tokens": deltas}),
@@ -97,7 +109,9 @@ RESPONSES = Wire(
         _named("response.output_item.added", output_index=0, item=_ITEM | {"content": []}),
         _named("response.content_part.added", **_PLACE, part={"type": "output_text", "text": ""}),
     ],
-    lambda word: _named("response.output_text.delta", **_PLACE, delta=word),
+    lambda word: _named(
+        "response.output_text.delta", **_PLACE, delta=word, logprobs=[], obfuscation=_padding()
+    ),
     _responses_ending,
 )
 

@@ -1,6 +1,7 @@
 """Connections, kept for each proxy route, without aiohttp's limits on long and many streams."""
 
 import ssl
+from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -93,15 +94,28 @@ class Pool:
 
 async def read_some(response: aiohttp.ClientResponse, source: Destination) -> bytes:
     """All that has arrived since the last read, waiting if nothing has. Empty at the end."""
+    content = response.content
+    if content is aiohttp.EMPTY_PAYLOAD:
+        return b""
+    unread = content._buffer
     try:
-        return await response.content.readany()
+        if not (unread or content.is_eof() or content.exception()):
+            await content._wait("read_some")
+        if len(unread) > 1:
+            # Each delta is an HTTP chunk, and aiohttp would restart its parser for each one.
+            unread.append(_take_all(unread))
+        return await content.readany()
     except faults.FOREIGN as error:
         # aiohttp reports a cut ahead of the bytes before it, which may hold the whole answer.
-        if unread := response.content._buffer:
-            data = b"".join(unread)
-            unread.clear()
-            return data
+        if unread:
+            return _take_all(unread)
         raise source.fault(error) from None
+
+
+def _take_all(pieces: deque[bytes]) -> bytes:
+    data = b"".join(pieces)
+    pieces.clear()
+    return data
 
 
 def _socks(proxy: str, limits: dict[str, Any]) -> ProxyConnector:

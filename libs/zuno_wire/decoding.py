@@ -24,6 +24,7 @@ from zuno_proto.stream import (
 )
 from zuno_wire import failures, sse
 from zuno_wire.limits import MAX_OUTPUT_BYTES, MAX_PARTS, Malformed, check_depth
+from zuno_wire.runs import JOINS
 
 MADE_UP_ID = "call_zuno_"
 
@@ -58,7 +59,7 @@ class Decoder(ABC):
 
     def __init__(self, route: Route) -> None:
         self.done = False
-        self._framing: Framing = sse.Parser()
+        self._framing: Framing = sse.Parser(JOINS.get(route.wire))
         self._events: list[Event] = []
         self._current: Draft | None = None  # the one open part that is not a call
         self._calls: list[Draft] = []
@@ -100,16 +101,6 @@ class Decoder(ABC):
         if events := self._drain() + (self.close() if data is None else []):
             relayed.append((None, events))
         return relayed
-
-    def feed_frame(self, frame: sse.Frame) -> list[Event]:
-        """Take one event, for a caller that does its own framing with `sse.Parser`."""
-        if self.done:
-            return []
-        try:
-            self._frame(frame)
-        except _WRONG_SHAPE as error:
-            self._fail(_unreadable(error))
-        return self._drain()
 
     def close(self) -> list[Event]:
         """The body has ended. That completes an answer only if its stop reason has come."""

@@ -1,53 +1,67 @@
-"""Amazon's binary EventStream, parsed and checksummed by botocore."""
+"""Amazon's binary EventStream: two lengths, a checksum, headers, a payload and a checksum."""
 
 import base64
 import struct
 from collections.abc import Iterator
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
 from zuno_wire.limits import MAX_EVENT_BYTES, Malformed, check_event
 from zuno_wire.sse import Frame
 
-_PRELUDE = 12
+_PRELUDE = struct.Struct(">III")
+_CHECKSUM = 4
+_MAX_HEADER_BYTES = 128 * 2**10
 
 
 class Parser:
     """Gives the same frames as `sse.Parser`. An exception becomes a frame named `error`."""
 
     def __init__(self) -> None:
-        from botocore.eventstream import EventStreamBuffer, ParserError
-
-        self._buffer = EventStreamBuffer()
-        self._damage = (ParserError, struct.error, KeyError, UnicodeDecodeError)
         self._pending = bytearray()
-        self._length = 0  # of the message being read, once botocore has checked its prelude
+        # botocore takes longer over the headers than all else, and each delta repeats the last's.
+        self._raw_headers = b""
+        self._headers: dict[str, Any] = {}
 
     def feed(self, data: bytes) -> Iterator[Frame]:
-        # botocore copies its whole buffer on each call, so it gets one message at a time.
         pending = self._pending
         pending += data
-        while len(pending) >= (wanted := self._length - _PRELUDE if self._length else _PRELUDE):
-            piece = bytes(pending[:wanted])
-            del pending[:wanted]
-            self._buffer.add_data(piece)
-            try:
-                message: Any = next(self._buffer, None)
-            except self._damage:
-                raise Malformed("an EventStream message is damaged") from None
-            if message is not None:
-                self._length = 0
-                yield _frame(message.headers, message.payload)
-            else:
-                self._length = int.from_bytes(piece[:4])
-                if not _PRELUDE < self._length <= MAX_EVENT_BYTES:
-                    raise Malformed("an EventStream message has an impossible length")
+        while len(pending) >= _PRELUDE.size:
+            length, headers_length, checksum = _PRELUDE.unpack_from(pending)
+            payload_start = _PRELUDE.size + headers_length
+            _verify(pending[: _PRELUDE.size - _CHECKSUM], checksum)
+            fits = payload_start + _CHECKSUM <= length <= MAX_EVENT_BYTES
+            if not fits or headers_length > _MAX_HEADER_BYTES:
+                raise Malformed("an EventStream message has an impossible length")
+            if len(pending) < length:
+                return
+            message = bytes(pending[: length - _CHECKSUM])
+            _verify(message, int.from_bytes(pending[len(message) : length]))
+            del pending[:length]
+            if (raw := message[_PRELUDE.size : payload_start]) != self._raw_headers:
+                self._raw_headers, self._headers = raw, _headers(raw)
+            yield _frame(self._headers, message[payload_start:])
 
     def close(self) -> list[Frame]:
-        if self._pending or self._length:
+        if self._pending:
             raise Malformed("the last EventStream message is cut short")
         return []
+
+
+def _verify(data: bytes | bytearray, checksum: int) -> None:
+    if crc32(data) != checksum:
+        raise Malformed("an EventStream message is damaged")
+
+
+def _headers(raw: bytes) -> dict[str, Any]:
+    from botocore.eventstream import EventStreamHeaderParser, ParserError
+
+    try:
+        return EventStreamHeaderParser().parse(raw)
+    except (ParserError, struct.error, KeyError, UnicodeDecodeError):
+        raise Malformed("an EventStream message is damaged") from None
 
 
 def _frame(headers: dict[str, str], payload: bytes) -> Frame:

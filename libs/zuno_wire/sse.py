@@ -1,6 +1,7 @@
 """Server-sent events, framed on bytes so that no character is split or taken for a newline."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from zuno_proto.density import DENSE_FROM
@@ -26,9 +27,13 @@ class Frame:
 
 
 class Parser:
-    """Turns reads of any size into frames, in linear time. Keep-alives give no frame."""
+    """Turns reads of any size into frames, in linear time. Keep-alives give no frame.
 
-    def __init__(self) -> None:
+    `join` may rewrite the events of one read as fewer.
+    """
+
+    def __init__(self, join: Callable[[bytes], bytes] | None = None) -> None:
+        self._join = join
         self._pending = bytearray()
         self._after_cr = False
 
@@ -50,7 +55,7 @@ class Parser:
                 return []
             data = bytes(pending)
             pending.clear()
-        blocks = data.split(b"\n\n")
+        blocks = (self._join(data) if self._join else data).split(b"\n\n")
         if len(data) > DENSE_FROM:
             for block in blocks:
                 check_event(block)
@@ -89,11 +94,18 @@ def _parse(block: bytes) -> Frame | None:
     return Frame(joined, event) if joined and not joined.isspace() else None
 
 
-def frame(data: bytes, event: str = "", id: str = "") -> bytes:
-    """One outgoing event. `data` is JSON, in which we escape what some clients split lines on."""
+def escaped(data: bytes) -> bytes:
+    """Without what some clients split lines on, which in JSON can only be inside a string."""
     if not data.isascii():
-        for separator, escaped in _LINE_SEPARATORS:
-            data = data.replace(separator, escaped)
+        for separator, escape in _LINE_SEPARATORS:
+            if separator[-1] in data:  # far quicker than a search for all its bytes
+                data = data.replace(separator, escape)
+    return data
+
+
+def frame(data: bytes, event: str = "", id: str = "") -> bytes:
+    """One outgoing event. `data` is JSON."""
+    data = escaped(data)
     if b"\n" in data:
         data = data.replace(b"\n", b"\ndata: ")
     framed = b"data: %b\n\n" % data

@@ -4,7 +4,7 @@ for anything that the provider or the network did."""
 import asyncio
 import time
 from collections.abc import Mapping
-from functools import partial
+from contextlib import closing
 
 from aiohttp import ClientResponse
 
@@ -13,7 +13,7 @@ from zuno_net.pool import Destination, Pool, read_some
 from zuno_proto.errors import Failure, FailureKind
 from zuno_proto.stream import Delta, Event, Failed, Finish, Metered, PartEnd
 from zuno_wire.failures import http_failure, request_id
-from zuno_worker.pacing import Pacer
+from zuno_worker.pacing import Pace, Pacer
 from zuno_worker.receiver import Receiver, Result
 from zuno_worker.timers import Limits, Watchdog
 from zuno_worker.upstream import Upstream
@@ -92,17 +92,14 @@ class Attempt:
         return None
 
     async def _read_stream(self, response: ClientResponse, pacer: Pacer, to: Receiver) -> None:
-        result, content = self._result, response.content
         decoder = to.decoder(self._upstream.route)
-        reads = 0
-        content.on_eof(partial(pacer.wake, content))
-        while chunk := await self._read(response, MAX_STREAM_BYTES):
-            await to.receive(self._note(decoder.feed(chunk)))
-            if decoder.done:
-                return
-            reads += result.produced_output
-            if pacer.applies(reads, len(chunk)) and not content.is_eof():
-                await pacer.rest(content)
+        with closing(Pace(pacer, response)) as pace:
+            while chunk := await self._read(response, MAX_STREAM_BYTES):
+                await to.receive(self._note(decoder.feed(chunk)))
+                if decoder.done:
+                    return
+                if self._result.produced_output:
+                    pace.after_output()
         # What cuts a stream after its answer is whole does no harm, and only the decoder knows.
         events = decoder.close()
         if self._cut and not (events and type(events[-1]) is Finish):

@@ -1,39 +1,71 @@
-"""Under load, streams read on a shared beat, since most of a delta's cost is waking for it."""
+"""Under load, streams read on a shared beat, since most of a delta's cost is waking for it.
+
+The kernel does the holding back: a resting socket is not readable until it has a whole batch or
+has closed. So the process sleeps between beats, with TLS too, and the reader needs no timer.
+"""
 
 import asyncio
+import socket
+import sys
+from contextlib import suppress
 
-from aiohttp import StreamReader
+from aiohttp import ClientResponse
 
 BEAT_SECONDS = 0.04
 BUSY_STREAMS = 16
 FREE_READS = 3  # after the first output, so that a short answer never waits
-LARGE_READ_BYTES = 16 * 2**10  # already a batch
+BATCH_BYTES = 16 * 2**10
+# Elsewhere, lowering a socket's mark may not wake its reader for what has already come.
+SUPPORTED = sys.platform == "linux"
 
 
 class Pacer:
     def __init__(self) -> None:
         self.streams = 0
-        self._resting: dict[StreamReader, asyncio.Future[None]] = {}
-        self._beating = False
+        self._resting: list[Pace] = []
 
-    def applies(self, reads: int, last_size: int) -> bool:
-        return self.streams >= BUSY_STREAMS and reads > FREE_READS and last_size < LARGE_READ_BYTES
-
-    def rest(self, stream: StreamReader) -> asyncio.Future[None]:
-        """Done at the next beat, or at `wake`."""
-        loop = asyncio.get_running_loop()
-        if not self._beating:
-            self._beating = True
-            loop.call_later(BEAT_SECONDS, self._beat)
-        future = self._resting[stream] = loop.create_future()
-        return future
-
-    def wake(self, stream: StreamReader) -> None:
-        future = self._resting.pop(stream, None)
-        if future and not future.done():
-            future.set_result(None)
+    def until_next_beat(self, pace: "Pace") -> None:
+        if not self._resting:
+            asyncio.get_running_loop().call_later(BEAT_SECONDS, self._beat)
+        self._resting.append(pace)
 
     def _beat(self) -> None:
-        self._beating = False
-        for stream in list(self._resting):
-            self.wake(stream)
+        for pace in self._resting:
+            pace.wake()
+        self._resting.clear()
+
+
+class Pace:
+    """One response's. Close it, so that its connection serves the next request at full speed."""
+
+    def __init__(self, pacer: Pacer, response: ClientResponse) -> None:
+        self._pacer = pacer
+        self._response = response
+        self._reads = 0
+        self._socket: socket.socket | None = None
+        self._resting = False
+
+    def after_output(self) -> None:
+        self._reads += 1
+        if self._reads <= FREE_READS or self._pacer.streams < BUSY_STREAMS or self._resting:
+            return
+        connection = self._response.connection
+        transport = connection and connection.transport
+        if SUPPORTED and transport and not transport.is_closing():
+            if self._socket is None:
+                # Borrowed, since the loop's own stand-in for it is built anew for every call.
+                self._socket = socket.socket(fileno=transport.get_extra_info("socket").fileno())
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, BATCH_BYTES)
+            self._resting = True
+            self._pacer.until_next_beat(self)
+
+    def wake(self) -> None:
+        if self._resting and self._socket:
+            self._resting = False
+            with suppress(OSError):  # the connection has ended meanwhile
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1)
+
+    def close(self) -> None:
+        self.wake()
+        if self._socket:
+            self._socket.detach()

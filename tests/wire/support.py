@@ -52,6 +52,18 @@ def decode(target, *reads):
     return events
 
 
+def joined(events):
+    """With each run of a part's deltas as one, since where they divide depends on the reads."""
+    result = []
+    for event in events:
+        last = result[-1] if result else None
+        if isinstance(event, Delta) and isinstance(last, Delta) and last.index == event.index:
+            result[-1] = Delta(event.index, last.text + event.text)
+        else:
+            result.append(event)
+    return result
+
+
 def parts_of(events):
     ends = [event for event in events if isinstance(event, PartEnd)]
     return [end.part for end in sorted(ends, key=lambda end: end.index)]

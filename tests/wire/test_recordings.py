@@ -6,12 +6,10 @@ from collections import defaultdict
 import pytest
 
 from tests.recordings import assert_expected, assert_failure, cases
-from tests.wire.support import decode, parts_of, route
+from tests.wire.support import decode, joined, parts_of, route
 from zuno_proto.conversation import Native, ToolCall
 from zuno_proto.errors import FailureKind
 from zuno_proto.stream import Delta, Failed
-from zuno_wire import sse
-from zuno_wire.codecs import CODECS
 from zuno_wire.failures import http_failure
 
 STREAMS = cases(where=lambda case: case.status == 200)
@@ -21,14 +19,14 @@ ANSWERS = cases(where=lambda case: "error" not in case.expect)
 @pytest.mark.parametrize("case", STREAMS)
 def test_a_stream_gives_what_is_expected_however_it_is_split(case):
     body, target = case.body, route(case.wire)
-    whole = decode(target, body)
+    whole = joined(decode(target, body))
     assert_expected(case, whole)
-    assert decode(target, *(body[i : i + 1] for i in range(len(body)))) == whole
+    assert joined(decode(target, *(body[i : i + 1] for i in range(len(body))))) == whole
     rng = random.Random(case.name)
     for _ in range(5):
         cuts = sorted(rng.sample(range(len(body)), rng.randint(1, 60)))
         reads = [body[a:b] for a, b in zip([0, *cuts], [*cuts, len(body)], strict=True)]
-        assert decode(target, *reads) == whole
+        assert joined(decode(target, *reads)) == whole
 
 
 @pytest.mark.parametrize("case", ANSWERS)
@@ -41,17 +39,6 @@ def test_the_deltas_of_a_part_add_up_to_it(case):
     for index, part in enumerate(parts_of(events)):
         if not isinstance(part, Native):
             assert streamed[index] == (part.arguments if isinstance(part, ToolCall) else part.text)
-
-
-@pytest.mark.parametrize(
-    "case", cases("responses", "chat", "messages", where=lambda case: case.status == 200)
-)
-def test_a_caller_may_do_the_framing_itself(case):
-    target, parser = route(case.wire), sse.Parser()
-    decoder = CODECS[case.wire].decoder(target)
-    frames = parser.feed(case.body) + parser.close()
-    events = [event for frame in frames for event in decoder.feed_frame(frame)] + decoder.close()
-    assert events == decode(target, case.body)
 
 
 @pytest.mark.parametrize("case", ANSWERS)

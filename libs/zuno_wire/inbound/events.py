@@ -4,9 +4,7 @@ import time
 
 from zuno_proto.conversation import Json
 from zuno_wire.inbound.body import encode
-
-# Some clients split lines on these three as well. In JSON they can only be inside a string.
-_LINE_BREAKS = [(chr(point).encode(), b"\\u%04x" % point) for point in (0x85, 0x2028, 0x2029)]
+from zuno_wire.sse import escaped
 
 
 def named(event: Json) -> bytes:
@@ -20,11 +18,7 @@ def unnamed(event: Json) -> bytes:
 
 
 def joined(events: list[bytes]) -> bytes:
-    data = b"".join(events)
-    if not data.isascii():
-        for raw, escaped in _LINE_BREAKS:
-            data = data.replace(raw, escaped)
-    return data
+    return escaped(b"".join(events))
 
 
 def own_id(prefix: str, request_id: str) -> str:
