@@ -42,7 +42,8 @@ class ClientRequest(Model):
     action: Literal["generate", "count_tokens", "compact"] = "generate"
     model: str
     stream: bool = False
-    max_tokens: int | None = None
+    max_tokens: int | None = None  # of each answer
+    answers: int = 1  # Chat's `n`
     session: str | None = None  # the client's own conversation id, which keeps a fallback sticky
     headers: dict[str, str] = Field(default_factory=dict)  # the few that may be passed on
 

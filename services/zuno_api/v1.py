@@ -92,6 +92,7 @@ async def _forward(
         model=head.model,
         stream=bool(head.stream) and action == "generate",
         max_tokens=head.limit(wire),
+        answers=head.n or 1,
         session=session,
         headers=headers,
     )

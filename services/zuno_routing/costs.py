@@ -50,6 +50,7 @@ class Tab:
     prompt_bytes: int
     max_tokens: int | None
     free: bool
+    answers: int = 1  # each may be as long as `max_tokens`
     id: str = field(default_factory=lambda: new_id("use"))
     started_ms: int = field(default_factory=now_ms)
     attempts: int = 0
@@ -60,7 +61,7 @@ class Tab:
         for route in routes:
             # No tokenizer makes more tokens than there are bytes.
             prompt = min(self.prompt_bytes + PROMPT_OVERHEAD, route.limit.context or MAX_TOKENS)
-            output = self._output_limit(route)
+            output = self._output_limit(route) * self.answers
             tokens = max(tokens, prompt + output)
             for usage in (Usage(prompt, output), Usage(output=output, cache_write=prompt)):
                 nanos = max(nanos, _cost(route, usage) or 0)
@@ -111,7 +112,9 @@ class Tab:
             return None
         output = min(duration_ms * TOKENS_A_SECOND // 1000, self._output_limit(self.route))
         prompt = min(self.prompt_bytes // BYTES_A_TOKEN, self.route.limit.context or MAX_TOKENS)
-        return Usage(0 if usage.prompt else prompt, max(0, output - usage.completion))
+        return Usage(
+            0 if usage.prompt else prompt, max(0, output * self.answers - usage.completion)
+        )
 
     def _output_limit(self, route: Route) -> int:
         if self.max_tokens and self.max_tokens > 0:

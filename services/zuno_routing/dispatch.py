@@ -73,6 +73,7 @@ class Dispatcher:
         request_id: str,
         prompt_bytes: int,
         max_tokens: int | None,
+        answers: int = 1,
         session: str | None = None,
         prefer: str | None = None,
         partial_usage: Callable[[], Usage | None] | None = None,
@@ -100,7 +101,7 @@ class Dispatcher:
         await self._rates.take(member)
         tab = Tab(
             *(member, plan.name, routes[0], purpose, request_id, session),
-            *(prompt_bytes, max_tokens, free),
+            *(prompt_bytes, max_tokens, free, answers),
         )
         if reserves:
             try:

@@ -41,6 +41,7 @@ def serve(bus: Bus, dispatcher: Dispatcher) -> None:
             request_id=call.request_id,
             prompt_bytes=len(call.blob),
             max_tokens=request.max_tokens,
+            answers=request.answers,
             session=request.session,
             free=request.action == "count_tokens",
         )

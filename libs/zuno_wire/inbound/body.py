@@ -30,13 +30,12 @@ class Head(msgspec.Struct):
     n: Annotated[int, msgspec.Meta(ge=1, le=128)] | None = None
 
     def limit(self, wire: ClientWire) -> int | None:
-        """The most output that it allows, for a budget to reserve."""
+        """The most output that it allows in each answer, for a budget to reserve."""
         if wire == "responses":
             return self.max_output_tokens
         if wire == "messages":
             return self.max_tokens
-        each = max(self.max_tokens or 0, self.max_completion_tokens or 0)
-        return each * (self.n or 1) or None
+        return max(self.max_tokens or 0, self.max_completion_tokens or 0) or None
 
 
 _HEAD = msgspec.json.Decoder(Head)

@@ -59,6 +59,13 @@ def stored(field: str, instead: str) -> ZunoError:
     )
 
 
+def _steers(field: str) -> ZunoError:
+    return invalid(
+        f"`{field}` would choose a host, an account or a model behind Zuno's back. "
+        "Remove it; an admin sets these in zuno.json."
+    )
+
+
 def check_fields(fields: Json) -> None:
     for name, value in fields.items():
         if name not in _GUARDED and name.casefold() in _GUARDED:
@@ -66,10 +73,7 @@ def check_fields(fields: Json) -> None:
         if value and name in _STORED_FIELDS:
             raise stored(name, _STORED_FIELDS[name])
         if value and name in _STEERING:
-            raise invalid(
-                f"`{name}` would choose a host, an account or a model behind Zuno's back. "
-                "Remove it; an admin sets these in zuno.json."
-            )
+            raise _steers(name)
     check_tools(fields.get("tools"), "tools")
 
 
@@ -113,5 +117,7 @@ def _check_declaration(value: Any, where: str) -> None:
         for key, inner in value.items():
             if inner and key in _STORED_IDS and not isinstance(inner, dict):
                 raise stored(f"{where}.{key}", _STORED_IDS[key])
+            if inner and key == "model":  # the provider would run it, unlisted and unpriced
+                raise _steers(f"{where}.{key}")
             if key not in _CLIENT_DATA:
                 _check_declaration(inner, f"{where}.{key}")
