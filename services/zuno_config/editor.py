@@ -150,7 +150,9 @@ class Editor:
         entry = team.AuditEntry(
             actor=actor, action=action, target=target or "zuno.json", detail=detail
         )
-        with storage.replacing(Path(layer.name), text.encode()):
+        written = ((path, lookup(after.config.layers[0].root.value, path)) for path in changed)
+        secret = any(masks.masked(value, path) != value for path, value in written)
+        with storage.replacing(Path(layer.name), text.encode(), secret=secret):
             # A person's editor takes no lock. No change goes unrecorded, so the record is first.
             _refuse_if_edited_by_hand(layer)
             await self._bus.append(team.AUDIT, entry)

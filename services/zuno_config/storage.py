@@ -9,10 +9,11 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path, data: bytes) -> Iterator[None]:
+def replacing(path: Path, data: bytes, *, secret: bool = False) -> Iterator[None]:
     """The data is safely on disk on entry, and takes the file's place if the body succeeds.
 
-    A symbolic link stays a link, and the file keeps its mode and owner. A new one is private.
+    A symbolic link stays a link, and the file keeps its mode and owner. A new one is private,
+    and one that gains a `secret` is closed to all but its owner and group.
     """
     path = path.resolve()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -25,6 +26,8 @@ def replacing(path: Path, data: bytes) -> Iterator[None]:
         with suppress(FileNotFoundError, PermissionError):
             shutil.copymode(path, draft)
             os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+        if secret:
+            os.chmod(draft, os.stat(draft).st_mode & 0o770)
         yield
         os.replace(draft, path)
     finally:

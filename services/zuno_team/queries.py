@@ -11,6 +11,7 @@ from zuno_proto.usage import Paged
 from zuno_team.tables import members, team
 
 TEAM = "team"
+TOKEN_PREFIX = "zuno_"
 PRESENT = members.c.handle.is_not(None)
 
 TEAM_BUDGET = select(team.c.budget)
@@ -34,6 +35,9 @@ def find_member(connection: Connection, member: str, *, removed: bool = False) -
     )
     query = select(members).where(named).order_by(PRESENT.desc(), members.c.id.desc())
     row = connection.execute(query if removed else query.where(PRESENT)).first()
+    if row is None and member.startswith(TOKEN_PREFIX):
+        message = "That is a token, not a name or an id. `zuno team tokens` lists the ids."
+        raise ZunoError(Code.NOT_FOUND, message)
     if row is None:
         raise ZunoError(Code.NOT_FOUND, f"There is no member {member!r}. See `zuno team list`.")
     return row

@@ -22,7 +22,7 @@ from zuno_proto.team import (
     Who,
 )
 from zuno_team import audit
-from zuno_team.queries import PRESENT, TEAM_BUDGET, find_member, lock, page
+from zuno_team.queries import PRESENT, TEAM_BUDGET, TOKEN_PREFIX, find_member, lock, page
 from zuno_team.tables import members, tokens
 
 USE_PRECISION_MS = 120_000
@@ -69,7 +69,7 @@ def issue(
         raise ZunoError(Code.INVALID, message)
     lock(connection)
     member = find_member(connection, request.member)
-    token_id, secret = new_id("tok"), f"zuno_{secrets.token_hex(32)}"
+    token_id, secret = new_id("tok"), TOKEN_PREFIX + secrets.token_hex(32)
     terms = request.model_dump(include={"label", "expires_ms"}, exclude_none=True)
     connection.execute(
         insert(tokens).values(
