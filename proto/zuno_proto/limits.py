@@ -16,11 +16,17 @@ Tokens = Annotated[int, Field(ge=0, le=10**15)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
 
+def _without_defaults(schema: dict[str, Any]) -> None:
+    """A generated client would send them, and so undo what an admin had set."""
+    for field in schema["properties"].values():
+        field.pop("default", None)
+
+
 class Patch(Model):
     """Only the fields that were given cross the bus, so that null differs from absent."""
 
     # A misspelt limit must not pass for no limit.
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra=_without_defaults)
 
     @model_serializer(mode="wrap")
     def _given(self, dump: SerializerFunctionWrapHandler) -> Any:

@@ -1,0 +1,152 @@
+"""Every HTTP route, as everyone, against the table."""
+
+import re
+
+from fastapi.routing import iter_route_contexts
+
+from tests.access.rules import PEOPLE, ROUTES, SERVICES
+from zuno_api import app, v1
+from zuno_proto import config
+
+HELLO = [{"role": "user", "content": "hi"}]
+# Allowed, these reach a handler that has nothing to give on this server, and says so.
+EXCUSED = {
+    "GET /ca.pem": "no generated CA",
+    "POST /admin/config/catalog/refresh": "turns catalog downloads off",
+}
+
+
+async def sample(world, rule, who):
+    """A request that succeeds if `who` may make it: path parameters, and httpx's arguments."""
+    path, options = {}, {}
+    if "/api/session/{id}" in rule.name or "of Ann's" in rule.name:
+        path["id"], path["message"] = await world.session()
+    elif "/admin/config/providers/" in rule.name:
+        path["id"] = (added := world.new_provider()).id
+        await world.owner.call(config.ADD_PROVIDER, added)
+    if "/admin/config" in rule.name:
+        shown = await world.shown()
+        edit = {"revision": shown.revision, "config": {}}
+    if "{member}" in rule.name or "/admin/tokens" in rule.name:
+        token = await world.outsider()
+        path |= {"member": token.member, "token_id": token.id}
+
+    match rule.name:
+        case "GET /console/{page}" | "GET /console/static/{path}":
+            path = {"page": "members", "path": "index.html"}
+        case "GET /api/provider/{id}" | "GET /v1/models/{model}":
+            path |= {"id": "p", "model": "p/m"}
+        case "PUT /api/credentials/{provider}" | "PUT /admin/credentials/{provider}":
+            path["provider"], options["json"] = "spare", {"key": "test-key"}
+        case "DELETE /api/credentials/{provider}":
+            path["provider"] = await world.import_key(world.people[who].bus)
+        case "DELETE /api/credentials/{provider} (Ann's)":
+            path["provider"] = await world.import_key(world.ann.bus)
+        case "DELETE /admin/credentials/{provider}":
+            path["provider"] = await world.log_in(world.owner, scope="team")
+        case "GET /api/session (children of Ann's)":
+            options["params"] = {"parentID": path["id"]}
+        case "POST /api/session (a child of Ann's)":
+            options["json"] = {"parentID": path["id"]}
+        case "POST /api/session/import":
+            options["content"] = await world.export()
+        case "PATCH /api/session/{id}":
+            options["json"] = {"title": "Mine"}
+        case "POST /api/session/{id}/model":
+            options["json"] = {"model": "claude/m"}
+        case "POST /api/session/{id}/prompt":
+            options["json"] = {"prompt": {"text": "again"}}
+        case (
+            "POST /v1/responses" | "POST /v1/responses/input_tokens" | "POST /v1/responses/compact"
+        ):
+            options["json"] = {"model": "p/m", "input": HELLO}
+        case "POST /v1/chat/completions" | "POST /v1/messages":
+            options["json"] = {"model": "claude/m", "messages": HELLO, "max_tokens": 100}
+        case "POST /v1/messages/count_tokens":
+            options["json"] = {"model": "claude/m", "messages": HELLO}
+        case "POST /admin/members":
+            options["json"] = {"name": world.fresh("new")}
+        case "PATCH /admin/members/{member}":
+            options["json"] = {"admin": True}
+        case "POST /admin/tokens":
+            options["json"] = {"member": token.member}
+        case "PATCH /admin/budget":
+            options["json"] = {"daily_usd": None}
+        case "PUT /admin/config":
+            options["json"] = edit | {"config": shown.config}
+        case "PUT /admin/config/providers/{id}":
+            options["json"] = edit | {"config": added.block}
+        case "PATCH /admin/config" | "PATCH /admin/config/providers/{id}":
+            options["json"] = edit
+        case "DELETE /admin/config/providers/{id}":
+            options["params"] = {"revision": shown.revision}
+    method, url = rule.target.split()
+    return {"method": method, "url": url.format(**path), **options}
+
+
+async def send(http, request, token, header="authorization"):
+    """The status and, of an error, the body. An event stream is left after its headers."""
+    value = f"Bearer {token}" if header == "authorization" else token
+    async with http.stream(**request, headers={header: value} if token else {}) as response:
+        if response.headers.get("content-type", "").startswith("text/event-stream"):
+            return response.status_code, ""
+        return response.status_code, (await response.aread()).decode()
+
+
+def test_the_table_has_every_route_and_no_other():
+    served = {
+        f"{method} {route.path.replace(':path', '')}"
+        for route in iter_route_contexts(app.routes().routes)
+        for method in (route.methods or {"ANY"}) - {"HEAD"}
+    }
+    served |= {f"POST {path}" for path in v1.POSTS}
+    assert served == {rule.target for rule in ROUTES.values()}
+
+
+async def test_each_route_serves_exactly_those_that_the_table_names(world):
+    http, authority = world.cluster.http(), world.cluster.nats.authority
+    # A service has no HTTP token, so it shows the one credential that it has.
+    strangers = {name: authority.service_credentials(name).jwt for name in SERVICES} | {
+        "nobody": None,
+        "a guess": "zuno_" + "0" * 64,
+        "a token's id": world.admin.token_id,
+        "the built-in token": "owner",
+        "a revoked token": (await world.revoked()).token,
+    }
+    faults = []
+
+    async def expect(rule, who, token, request, refusal, header="authorization"):
+        status, body = await send(http, request, token, header)
+        if refusal:
+            right = status == refusal[0] and re.search(refusal[1], body)
+        else:
+            right = EXCUSED[rule.name] in body if rule.name in EXCUSED else 200 <= status < 400
+        if not right:
+            faults.append(f"{rule.name} as {who}: {status} {body[:200]}")
+
+    for rule in ROUTES.values():
+        if "anyone" in rule.who:
+            request = await sample(world, rule, "ann")
+            for who, token in (strangers | {"ann": world.ann.token}).items():
+                await expect(rule, who, token, request, None)
+            continue
+        # The refused go first, and the very same request then succeeds. So it was well formed,
+        # and refusing it changed nothing.
+        first, *others = (name for name in PEOPLE if name in rule.who)
+        request = await sample(world, rule, first)
+        for who, token in strangers.items():
+            await expect(rule, who, token, request, (401, "token"))
+        for who in set(PEOPLE) - rule.who:
+            refusal = (404, '"not_found"') if rule.hidden else (403, '"forbidden"')
+            await expect(rule, who, world.people[who].token, request, refusal)
+        await expect(rule, first, world.people[first].token, request, None)
+        for who in others:
+            request = await sample(world, rule, who)
+            await expect(rule, who, world.people[who].token, request, None, "x-api-key")
+    assert not faults, "\n".join(faults)
+
+    page = (await http.get("/console")).text
+    for path in ("/console/", "/console/static/", "/console/static/%2e%2e/", "/health/"):
+        for beyond in ("%2e%2e/admin/members", "%2e%2e/__init__.py"):
+            response = await http.get(path + beyond)
+            assert response.status_code in (401, 404) or response.text == page, path + beyond
