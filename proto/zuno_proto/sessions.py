@@ -162,6 +162,7 @@ class Begin(Model):
     turn: Id
     key: Id | None = None  # a hash of the caller's idempotency key
     digest: str = ""  # of the prompt that the key stands for
+    known: list[str] = Field(default_factory=list)  # versions of histories that routing has
 
 
 class Admission(Public):
@@ -172,11 +173,16 @@ class Admission(Public):
 
 
 class Begun(Model):
-    """The blob is a `History`, unless the turn is a repeat."""
+    """The blob is a `History`, unless the turn is a repeat or routing knows this version."""
 
     admission: Admission
     session: Session
     defaults: Defaults
+    version: str = ""
+
+
+class Committed(Model):
+    version: str  # of the history, if this commit was the session's last change
 
 
 class History(Model):
@@ -242,7 +248,7 @@ EXPORT = Endpoint("sessions", "export", Ref, Empty, MEMBERS, timeout=None)
 IMPORT = Endpoint("sessions", "import", Empty, Session, MEMBERS, timeout=300)
 
 BEGIN = Endpoint("sessions", "begin", Begin, Begun, ("routing",))
-COMMIT = Endpoint("sessions", "commit", Commit, Empty, ("routing",))
+COMMIT = Endpoint("sessions", "commit", Commit, Committed, ("routing",))
 ABANDON = Endpoint("sessions", "abandon", Abandon, Empty, ("routing",))
 RENEW = Endpoint("sessions", "renew", TurnIds, Renewed, ("routing",), timeout=2)
 

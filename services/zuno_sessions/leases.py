@@ -73,12 +73,15 @@ def begin(connection: Connection, request: Begin, cutoff: int) -> tuple[Record, 
             f"Session {record.id} is in the middle of a turn. Wait for it or interrupt it. "
             f"A turn whose process was killed is released within {LEASE_SECONDS:g} seconds.",
         )
-    history = b'{"messages":[],"receipts":[]}' if request.create else _history(record)
+    history = b"" if record.version in request.known else _history(record)
     record.assign(turn=request.turn, commits=0, lease_ms=now_ms() + LEASE_MS, interrupt=False)
     record.save()
     admission = Admission(session_id=record.id, turn_id=request.turn, after=record.last_event)
     defaults = Defaults() if request.create else record.defaults()
-    return record, Begun(admission=admission, session=record.info, defaults=defaults), history
+    begun = Begun(
+        admission=admission, session=record.info, defaults=defaults, version=record.version
+    )
+    return record, begun, history
 
 
 def commit(connection: Connection, request: Commit) -> Record | ZunoError:
@@ -177,6 +180,8 @@ def _repeat(record: Record, request: Begin) -> Admission | None:
 
 def _history(record: Record) -> bytes:
     """In one statement: the messages since the last compaction, and the receipts they need."""
+    if not record.row.last_message:
+        return b'{"messages":[],"receipts":[]}'
     window = {"key": record.key, "start": record.row.history_from}
     rows = sorted(record.connection.execute(_HISTORY, window), key=lambda row: row[0])
     return b'{"messages":%b,"receipts":%b}' % (

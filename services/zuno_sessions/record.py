@@ -108,6 +108,11 @@ class Record:
     def name(self) -> str:
         return f"{self.row.owner}/{self.id}"
 
+    @property
+    def version(self) -> str:
+        """Every turn that changes the history logs an event, and a key is never used again."""
+        return f"{self.key}:{self.last_event}"
+
     def assign(self, **columns: object) -> None:
         self._changed |= columns
 

@@ -111,9 +111,8 @@ def _serve_routing(bus: Bus, store: Store) -> None:
     async def begin(_: Call, request: sessions.Begin) -> tuple[sessions.Begun, bytes]:
         return await store.begin(request)
 
-    async def commit(_: Call, request: sessions.Commit) -> Empty:
-        await store.commit(request)
-        return Empty()
+    async def commit(_: Call, request: sessions.Commit) -> sessions.Committed:
+        return await store.commit(request)
 
     async def abandon(_: Call, request: sessions.Abandon) -> Empty:
         await store.db.write(lambda c: leases.abandon(c, request))

@@ -12,13 +12,13 @@ from zuno_db import Database
 from zuno_proto import sessions
 from zuno_proto.base import now_ms
 from zuno_proto.errors import ZunoError
-from zuno_proto.sessions import Begin, Begun, Commit, EventPage, ListEvents
+from zuno_proto.sessions import Begin, Begun, Commit, Committed, EventPage, ListEvents
 from zuno_sessions import leases, reading
 from zuno_sessions.record import Record
 from zuno_sessions.watchers import Watchers
 
 T = TypeVar("T")
-Waiting = tuple[Commit, asyncio.Future[BaseException | None]]
+Waiting = tuple[Commit, asyncio.Future[Exception | Committed]]
 
 SWEEP_SECONDS = 0.5
 # After our own outage every lease looks lapsed. Routing gets this long to renew the live ones.
@@ -77,15 +77,17 @@ class Store:
         await self._announce([record])
         return begun, history
 
-    async def commit(self, request: Commit) -> None:
+    async def commit(self, request: Commit) -> Committed:
         """Commits that arrive while one is being written share the next transaction."""
-        done: asyncio.Future[BaseException | None] = asyncio.get_running_loop().create_future()
+        done: asyncio.Future[Exception | Committed] = asyncio.get_running_loop().create_future()
         self._waiting.append((request, done))
         if not self._writing:
             self._writing = True
             self._bus.tasks.spawn(self._write_all())
-        if error := await asyncio.shield(done):
-            raise error
+        result = await asyncio.shield(done)
+        if isinstance(result, Exception):
+            raise result
+        return result
 
     async def sweep(self) -> None:
         """End the turns whose routing replica has died."""
@@ -126,7 +128,7 @@ class Store:
                     await self._write([waiting])
             return
         for (_, done), result in zip(batch, results, strict=True):
-            done.set_result(result if isinstance(result, ZunoError) else None)
+            done.set_result(result if isinstance(result, ZunoError) else _committed(result))
         await self._announce(result for result in results if isinstance(result, Record))
 
     async def _recover(self, owner: str, session: str, cutoff: int) -> None:
@@ -145,3 +147,8 @@ class Store:
     def _hear(self, news: sessions.Advanced) -> None:
         for name, last in news.sessions.items():
             self.watchers.advance(name, last)
+
+
+def _committed(record: Record) -> Committed:
+    # A commit that was sent again appends nothing, and another turn may have come since.
+    return Committed(version=record.version if record.appended else "")

@@ -8,12 +8,13 @@ from sqlalchemy import Engine, event
 
 from tests.harness import eventually
 from tests.standins import Answer
-from tests.turns.talk import data, streamed, text_of
+from tests.standins.request import texts
+from tests.turns.talk import data, refusal, streamed, text_of
 from zuno_proto import routing, sessions
 from zuno_proto import team as team_service
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.transcript import Entry
-from zuno_routing.turns import runner
+from zuno_routing.turns import recent, runner
 from zuno_sessions import leases, store
 
 
@@ -144,6 +145,7 @@ async def test_storage_and_statements_do_not_grow_with_the_history(team, provide
     sizes = [await ten_turns() for _ in range(4)]
     assert sizes[3] - sizes[2] < 1.02 * (sizes[2] - sizes[1])
 
+    await team.restart()
     reads = []
 
     def note(connection, cursor, statement, parameters, context, many):
@@ -153,8 +155,29 @@ async def test_storage_and_statements_do_not_grow_with_the_history(team, provide
 
     event.listen(Engine, "before_cursor_execute", note)
     try:
-        await session.say("hi")
+        await session.say("x" * recent.WORTH_KEEPING)
+        await session.say("The history is at hand now.")
     finally:
         event.remove(Engine, "before_cursor_execute", note)
     [plan] = reads
     assert not any(step.startswith("SCAN") for step in plan), plan
+
+
+async def test_a_replica_never_answers_from_a_history_that_has_changed(team, provider):
+    client = await team.start()
+    await team.cluster.start("routing")
+    session = await client.session()
+    words = ["x" * recent.WORTH_KEEPING, *map(str, range(4))]
+    for word in words:
+        await session.say(word)
+        refusal(await session.prompt("refused", toolResults=[{"callID": "c", "output": ""}]), 400)
+        await session.say(word)
+        await session.say(word)
+    asked = [item["content"] for item in provider.requests[-1].body["input"][::2]]
+    assert [texts(content) for content in asked] == [[word] for word in words for _ in range(3)]
+
+    document = await session.export()
+    document["messages"][0]["parts"][0]["text"] = "Edited."
+    await client.http.delete(session.url)
+    await (await client.load(document)).say("hi")
+    assert b"Edited." in provider.requests[-1].raw

@@ -16,6 +16,7 @@ from tests.standins import Answer, Call, Fault, Thought
 from tests.turns.talk import LS
 from zuno_proto import routing, sessions
 from zuno_proto.base import Empty
+from zuno_routing.turns import recent
 
 SESSIONS = 200
 AT_ONCE = 8
@@ -233,8 +234,9 @@ class Conversation:
     ids=["envelopes", "signatures"],
 )
 async def test_random_sessions_replay_all_that_is_eligible_and_nothing_else(
-    team, provider, tmp_path, models, wires
+    team, provider, tmp_path, monkeypatch, models, wires
 ):
+    monkeypatch.setattr(recent, "WORTH_KEEPING", 2000)  # so that some are read, and some kept
     (tmp_path / "hooks.py").write_text(HOOKS)
     hooks = {"prepare_request": [f"{tmp_path}/hooks.py:prepare"]}
     await team.start(hooks=hooks)

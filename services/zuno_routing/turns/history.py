@@ -59,17 +59,30 @@ class Projection:
 
 
 class History:
-    """A session since its last compaction, kept up to date for the length of one turn."""
+    """A session since its last compaction, which the turn that has its lease keeps up to date."""
 
-    def __init__(self, stored: sessions.History) -> None:
+    def __init__(self, data: bytes) -> None:
+        stored = sessions.History.model_validate_json(data)
+        self.size = len(data)  # as stored, near enough
         self.messages: list[StoredMessage] = []
         self.summary: str | None = None
         self.boundaries = {receipt.id: _developer(receipt.data) for receipt in stored.receipts}
         self._requests: list[AssistantInfo] = []  # that were made since the compaction
         for message in stored.messages:
-            self.add(message)
+            self._append(message)
 
     def add(self, message: StoredMessage) -> None:
+        summary = self.summary
+        self._append(message)
+        if self.summary is not summary:
+            self.size = sum(map(_size, self.messages))
+        self.size += _size(message)
+
+    def answer(self, call: ToolPart, output: str, *, is_error: bool) -> None:
+        call.state.status, call.state.output = "error" if is_error else "completed", output
+        self.size += len(output.encode())
+
+    def _append(self, message: StoredMessage) -> None:
         first = message.parts[0] if message.parts else None
         if isinstance(first, CompactionPart):
             ids = [each.info.id for each in self.messages]
@@ -201,6 +214,10 @@ def _unpack(metadata: Metadata, ref: str) -> tuple[Seal | None, Json | None]:
         return Seal(metadata.redacted, "redacted", ref), metadata.wire
     signature = metadata.signature or metadata.thought_signature
     return (Seal(signature, "signature", ref) if signature else None), metadata.wire
+
+
+def _size(message: StoredMessage) -> int:
+    return len(message.__pydantic_serializer__.to_json(message, exclude_none=True))
 
 
 def _input(part: TextPart | FilePart) -> Part:

@@ -70,6 +70,7 @@ class Journal:
         self, bus: Bus, first: Commit, feed: Feed | None, on_loss: Callable[[str], None]
     ) -> None:
         self.next = first
+        self.version = ""  # of the stored history, after the latest commit
         self._bus = bus
         self._feed = feed
         self._on_loss = on_loss
@@ -148,7 +149,7 @@ class Journal:
         deadline = time.monotonic() + OUTAGE_SECONDS
         while True:
             try:
-                await self._bus.call(sessions.COMMIT, commit)
+                self.version = (await self._bus.call(sessions.COMMIT, commit)).version
                 return
             except ZunoError as error:
                 if error.code not in PASSING or time.monotonic() > deadline:

@@ -11,7 +11,10 @@ from zuno_proto.sessions import Defaults
 from zuno_proto.transcript import FilePart, StoredMessage, TextPart, ToolPart, UserInfo
 from zuno_routing.turns import tools
 from zuno_routing.turns.context import Context
+from zuno_routing.turns.history import History
 from zuno_wire.history import blank
+
+MAX_HISTORY = 96 * 2**20  # well under what the bus carries, so that compaction stays possible
 
 
 def defaults_for(request: TurnRequest, declared: list[Tool], previous: Defaults) -> Defaults:
@@ -56,10 +59,16 @@ def add_input(context: Context, request: TurnRequest) -> None:
     if last and request.tool_results:
         context.journal.save(last)
     for result in request.tool_results:
-        call = _answer(history.last_calls, result)
+        call = _answer(history, result)
         context.journal.say("tool.result.appended", callID=call.call_id, isError=result.is_error)
     if message.parts:
         history.add(message)
+    if history.size > MAX_HISTORY:
+        raise ZunoError(
+            Code.TOO_LARGE,
+            f"The history would pass {MAX_HISTORY >> 20} MB. Send less, or compact the session.",
+        )
+    if message.parts:
         context.journal.save(message)
         context.journal.say("user.message.created", messageID=message.info.id)
     elif pending := history.pending:
@@ -96,16 +105,17 @@ def _user_message(session: str, request: TurnRequest) -> StoredMessage:
     return message
 
 
-def _answer(calls: list[ToolPart], result: ToolAnswer) -> ToolPart:
+def _answer(history: History, result: ToolAnswer) -> ToolPart:
+    calls = history.last_calls
     named = [call for call in calls if call.call_id == result.call_id]
     for call in named:
         if call.state.status == "pending":
-            tools.answer(call, result.output, is_error=result.is_error)
+            history.answer(call, result.output, is_error=result.is_error)
             return call
     for call in named:
         if call.state.output == result.output:  # sent again, after a turn that failed
             return call
-    pending = _ids([call for call in calls if call.state.status == "pending"]) or "none"
+    pending = _ids(history.pending) or "none"
     raise ZunoError(
         Code.INVALID, f"No call {result.call_id} is waiting for a result. Waiting: {pending}."
     )

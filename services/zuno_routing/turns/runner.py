@@ -13,7 +13,7 @@ from zuno_proto import routing, sessions, team, transcript
 from zuno_proto.base import new_id
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routing import TurnEnded, TurnRequest
-from zuno_proto.sessions import Admission, Begun, TurnState
+from zuno_proto.sessions import Admission, Begun, Session, TurnState
 from zuno_proto.team import Member
 from zuno_proto.transcript import digest
 from zuno_routing.dispatch import Dispatcher
@@ -21,6 +21,7 @@ from zuno_routing.turns import tools
 from zuno_routing.turns.context import Brake, Context, error_of
 from zuno_routing.turns.history import History
 from zuno_routing.turns.journal import Feed, Journal
+from zuno_routing.turns.recent import Recent
 from zuno_routing.turns.turn import Turn, failed
 
 T = TypeVar("T")
@@ -31,7 +32,6 @@ STARTING_SECONDS = 6.0  # to wait for another turn that has the lease but has st
 DRAIN_SECONDS = 15.0
 PARTING_SECONDS = 8.0
 MAX_TURNS = 4096
-MAX_HISTORY = 96 * 2**20  # well under what the bus carries, so that compaction stays possible
 SHUTTING_DOWN = "The routing service was shut down."
 
 
@@ -70,6 +70,7 @@ class Runner:
         self._bus = bus
         self._dispatcher = dispatcher
         self._toolbox = tools.Toolbox(env)
+        self._recent = Recent()
         self._turns: dict[str, _Running] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -113,6 +114,7 @@ class Runner:
         """The reply also brings the interrupts whose news was missed, as it is in solo mode."""
         while True:
             await asyncio.sleep(RENEW_SECONDS)
+            self._recent.trim()
             if held := [turn for turn, running in self._turns.items() if running.leased]:
                 with suppress(ZunoError):
                     renewed = await self._bus.call(sessions.RENEW, sessions.TurnIds(turns=held))
@@ -124,12 +126,16 @@ class Runner:
             await self.end_revoked()
 
     async def end_revoked(self) -> None:
-        for token in {running.member.token_id for running in self._turns.values()}:
+        team_answers = True
+        for token, member in {r.member.token_id: r.member for r in self._turns.values()}.items():
             try:
-                await self._bus.identify(token)
+                member.unexpired()  # which needs no answer from team
+                if team_answers:
+                    await self._bus.identify(token)
             except ZunoError as error:
                 if error.code is not Code.UNAUTHORIZED:
-                    return
+                    team_answers = False
+                    continue
                 turns = [each.id for each in self._turns.values() if each.member.token_id == token]
                 self.interrupt(turns, "The token that started the turn is no longer valid.")
 
@@ -163,78 +169,82 @@ class Runner:
 
     async def _live(self, running: _Running, request: TurnRequest) -> TurnState | None:
         try:
-            opened = await self._admit(running, request)
-            if opened is None:
-                return None
-            turn, journal = opened
-            state, kind, data = await turn.run()
-            journal.hold()
-            journal.say(kind, **data)
-            journal.next.end = state
-            try:
-                await journal.commit()
-            except ZunoError as error:
-                state, kind, data = failed(running.id, error_of(error))
-                if running.feed:
-                    running.feed.put(kind, data)
-            return state
+            turn = await self._admit(running, request)
+            return await self._conclude(running, turn) if turn else None
         finally:
             del self._turns[running.id]
             if running.feed:
                 running.feed.close()
 
-    async def _admit(self, running: _Running, request: TurnRequest) -> tuple[Turn, Journal] | None:
+    async def _admit(self, running: _Running, request: TurnRequest) -> Turn | None:
         """Returns once the prompt is committed, or None if its idempotency key has been used."""
         declared = await tools.declare(request.tools or [])
+        owner, create = running.member.id, not (request.session or request.latest)
+        known = {} if create else self._recent.take(owner, request.session)
         begin = sessions.Begin(
-            owner=running.member.id,
-            session=request.session,
-            create=not (request.session or request.latest),
-            turn=running.id,
+            owner=owner, session=request.session, create=create, turn=running.id, known=list(known)
         )
         started = {"turnID": running.id}
         if request.idempotency_key:
             begin.key, begin.digest = digest(request.idempotency_key), digest(request.model_dump())
             started |= {"keySha256": begin.key, "promptSha256": begin.digest}
-        begun, history = await self._begin(begin)
+        begun, stored = await self._begin(begin)
         if begun.admission.repeated:
             running.admission.set_result(begun.admission)
             return None
         running.leased = True
         session = begun.session
-        lease = {"owner": begin.owner, "session": session.id, "turn": running.id}
         try:
-            _check_size(request, history)
+            history = History(stored) if stored else known[begun.version]
             if request.model is None:
                 request.model, request.variant = session.model, request.variant or session.variant
-            journal = Journal(
-                self._bus, sessions.Commit.model_validate(lease), running.feed, running.brake.pull
-            )
-            context = Context(
-                self._bus,
-                self._dispatcher,
-                running.member,
-                running.request_id,
-                session,
-                running.id,
-                await self._dispatcher.plan(running.member, request.model, request.variant),
-                History(sessions.History.model_validate_json(history)),
-                journal,
-                running.brake,
-            )
-            journal.say(transcript.TURN_BEGUN, sessionID=session.id, **started)
+            context = await self._context(running, request, session, history)
+            context.journal.say(transcript.TURN_BEGUN, sessionID=session.id, **started)
             turn = Turn(context, self._toolbox)
             turn.open(request, declared, begun.defaults)
-            title = journal.next.changes.title or session.title
-            journal.greet("session.materialized", sessionID=session.id, title=title)
-            await journal.commit()
+            await context.journal.commit()
         except Exception:
+            undo = sessions.Abandon(owner=owner, session=session.id, turn=running.id, delete=create)
             with suppress(ZunoError):
-                abandon = sessions.Abandon.model_validate(lease | {"delete": begin.create})
-                await self._bus.call(sessions.ABANDON, abandon)
+                await self._bus.call(sessions.ABANDON, undo)
             raise
         running.admission.set_result(begun.admission)
-        return turn, journal
+        return turn
+
+    async def _context(
+        self, running: _Running, request: TurnRequest, session: Session, history: History
+    ) -> Context:
+        first = sessions.Commit(owner=running.member.id, session=session.id, turn=running.id)
+        return Context(
+            bus=self._bus,
+            dispatcher=self._dispatcher,
+            member=running.member,
+            request_id=running.request_id,
+            session=session,
+            turn_id=running.id,
+            plan=await self._dispatcher.plan(running.member, request.model, request.variant),
+            history=history,
+            journal=Journal(self._bus, first, running.feed, running.brake.pull),
+            brake=running.brake,
+        )
+
+    async def _conclude(self, running: _Running, turn: Turn) -> TurnState:
+        context, journal = turn.context, turn.context.journal
+        state, kind, data = await turn.run()
+        journal.hold()
+        journal.say(kind, **data)
+        journal.next.end = state
+        try:
+            await journal.commit()
+        except ZunoError as error:
+            state, kind, data = failed(running.id, error_of(error))
+            if running.feed:
+                running.feed.put(kind, data)
+        if state.status == "completed":
+            self._recent.keep(
+                running.member.id, context.session.id, journal.version, context.history
+            )
+        return state
 
     async def _begin(self, begin: sessions.Begin) -> tuple[Begun, bytes]:
         deadline = time.monotonic() + STARTING_SECONDS
@@ -246,13 +256,3 @@ class Runner:
                 if error.code is not Code.BUSY or time.monotonic() > deadline:
                     raise
             await asyncio.sleep(0.05)
-
-
-def _check_size(request: TurnRequest, history: bytes) -> None:
-    added = [*request.texts, *(file.data for file in request.files)]
-    added += [result.output for result in request.tool_results]
-    if not request.compact and len(history) + sum(len(t.encode()) for t in added) > MAX_HISTORY:
-        raise ZunoError(
-            Code.TOO_LARGE,
-            f"The history would pass {MAX_HISTORY >> 20} MB. Send less, or compact the session.",
-        )

@@ -11,13 +11,14 @@ from zuno_proto.errors import Failure, FailureKind, ZunoError
 from zuno_proto.routes import Route
 from zuno_proto.stream import Event, Replay, Rollback, Sent
 from zuno_proto.transcript import AssistantInfo, Fate, StoredMessage, TextPart, Tokens, ToolPart
-from zuno_routing.turns import history, hooks, receipts, tools
+from zuno_routing.turns import history, hooks, receipts
 from zuno_routing.turns.context import Context, Interrupted, TurnFailure, error_of, public
 from zuno_routing.turns.draft import Draft
 from zuno_wire.history import blank
 
 Stop = Interrupted | TurnFailure | ZunoError
 
+NEVER_MADE = "The turn ended before this call was made."
 BAD_ENDINGS = {
     "content-filter": (FailureKind.REFUSAL, "content_filter", "The provider filtered the answer."),
     "error": (FailureKind.PROTOCOL, None, "The model ended its answer with an error."),
@@ -231,7 +232,7 @@ class Step:
             info.error = error_of(stop)
         for call in self.message.parts if stop else ():
             if isinstance(call, ToolPart):
-                tools.answer(call, "The turn ended before this call was made.", is_error=True)
+                self._context.history.answer(call, NEVER_MADE, is_error=True)
         self._record_request(
             status,
             attempts=self._attempts,

@@ -13,7 +13,7 @@ import pydantic_core
 from zuno_proto.conversation import Json, Tool
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routing import ToolDeclaration
-from zuno_proto.transcript import ToolPart, ToolState
+from zuno_proto.transcript import ToolPart
 from zuno_routing import webfetch
 
 BUILT_IN = {webfetch.TOOL.name: webfetch}
@@ -31,11 +31,6 @@ async def declare(declarations: list[ToolDeclaration]) -> list[Tool]:
     return [
         Tool(each.name, each.description, each.parameters, each.strict) for each in declarations
     ]
-
-
-def answer(call: ToolPart, output: str, *, is_error: bool) -> None:
-    status = "error" if is_error else "completed"
-    call.state = ToolState(status=status, raw=call.state.raw, output=output)
 
 
 class Toolbox:
@@ -64,9 +59,9 @@ class Toolbox:
                 objections[part] = f"The arguments do not fit the tool's schema: {fault}"
         return objections
 
-    async def run(self, call: ToolPart) -> None:
-        output, is_error = await BUILT_IN[call.tool].run(_arguments(call) or {}, self._env)
-        answer(call, output, is_error=is_error)
+    async def run(self, call: ToolPart) -> tuple[str, bool]:
+        """A built-in tool's output, and whether that is an error."""
+        return await BUILT_IN[call.tool].run(_arguments(call) or {}, self._env)
 
     async def _faults(self, pairs: list[tuple[Json, Json]]) -> list[str | None]:
         if not any(_could_run_long(*pair) for pair in pairs):

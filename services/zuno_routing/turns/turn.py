@@ -23,7 +23,7 @@ class Turn:
     """`open` checks the prompt and writes it to the journal. `run` does the rest."""
 
     def __init__(self, context: Context, toolbox: tools.Toolbox) -> None:
-        self._context = context
+        self.context = context
         self._journal = context.journal
         self._history = context.history
         self._toolbox = toolbox
@@ -32,7 +32,12 @@ class Turn:
         self._to_name: str | None = None
 
     def open(self, request: TurnRequest, declared: list[Tool], previous: Defaults) -> None:
-        context, session = self._context, self._context.session
+        context, session = self.context, self.context.session
+        title = request.title or session.title
+        if not title and request.texts:
+            title = auxiliary.first_words(request.texts[-1])
+            self._to_name = request.texts[-1] if context.plan.small and title else None
+        self._journal.greet("session.materialized", sessionID=session.id, title=title)
         if request.compact:
             if not auxiliary.compactable(context, self._awaiting_results):
                 raise ZunoError(Code.INVALID, f"Session {session.id} has nothing new to compact.")
@@ -41,19 +46,19 @@ class Turn:
         self._template = opening.template(context, request, defaults)
         self._builtin = list(defaults.builtin_tools)
         opening.add_input(context, request)
-        changes = Changes(title=request.title, model=context.plan.name, variant=request.variant)
-        if not (session.title or request.title) and request.texts:
-            changes.title = auxiliary.first_words(request.texts[-1])
-            self._to_name = request.texts[-1] if context.plan.small and changes.title else None
-        self._journal.next.changes = changes
+        self._journal.next.changes = Changes(
+            title=None if title == session.title else title,
+            model=context.plan.name,
+            variant=request.variant,
+        )
         self._journal.next.defaults = None if defaults == previous else defaults
 
     async def run(self) -> tuple[TurnState, str, Json]:
         """How the turn ended, and the event that says so. Neither is committed yet."""
-        turn_id = self._context.turn_id
+        turn_id = self.context.turn_id
         try:
             if self._template is None:
-                await auxiliary.compact(self._context, self._awaiting_results)
+                await auxiliary.compact(self.context, self._awaiting_results)
                 result: Json = {"messageID": None, "steps": 0}
             else:
                 result = await self._converse(self._template)
@@ -65,7 +70,7 @@ class Turn:
             return failed(turn_id, error_of(error))
         except Exception:
             log.exception("A turn failed.")
-            text = f"The routing service failed. Its log has more under {self._context.request_id}."
+            text = f"The routing service failed. Its log has more under {self.context.request_id}."
             return failed(turn_id, MessageError(code=Code.INTERNAL, message=text))
         state = TurnState(id=turn_id, status="completed")
         return state, transcript.COMPLETED, {"turnID": turn_id, **result}
@@ -77,7 +82,7 @@ class Turn:
     async def _converse(self, template: Prompt) -> Json:
         may_compact = True
         for number in range(1, MAX_STEPS + 1):
-            step = Step(self._context, number, template)
+            step = Step(self.context, number, template)
             await step.prepare()
             # What a hook took away stays away for the rest of the turn.
             template.tools = snapshot = step.prompt.tools or []
@@ -111,11 +116,11 @@ class Turn:
         """Summarise everything but a question that is still to be answered."""
         last = self._history.last
         keep = last if last and last.info.role == "user" else None
-        if not auxiliary.compactable(self._context, keep):
+        if not auxiliary.compactable(self.context, keep):
             return False
         self._journal.say("status.detail", message="The context is full. Compacting the history.")
         await self._journal.commit()
-        await auxiliary.compact(self._context, keep)
+        await auxiliary.compact(self.context, keep)
         await self._journal.commit()
         return True
 
@@ -133,13 +138,13 @@ class Turn:
                 else:
                     objections[call.id] = f"Make at most {MAX_BUILTIN_CALLS} such calls at once."
             if reason := objections.get(call.id):
-                tools.answer(call, reason, is_error=True)
+                self._history.answer(call, reason, is_error=True)
                 self._journal.say("tool.dispatch.blocked", callID=call.call_id, reason=reason)
         if not ours:
             return
         await self._journal.commit()
         try:
-            with self._context.brake.armed():
+            with self.context.brake.armed():
                 async with asyncio.TaskGroup() as running:
                     for call in ours:
                         running.create_task(self._run_builtin(message, call))
@@ -147,23 +152,24 @@ class Turn:
             self._journal.hold()
             for call in ours:
                 if call.state.status == "pending":
-                    tools.answer(call, "The call was interrupted.", is_error=True)
+                    self._history.answer(call, "The call was interrupted.", is_error=True)
             self._journal.save(message)
 
     async def _run_builtin(self, message: StoredMessage, call: ToolPart) -> None:
         self._journal.say("tool.dispatch.started", callID=call.call_id, name=call.tool)
-        await self._toolbox.run(call)
-        result = {"callID": call.call_id, "isError": call.state.status == "error"}
+        output, is_error = await self._toolbox.run(call)
+        self._history.answer(call, output, is_error=is_error)
+        result = {"callID": call.call_id, "isError": is_error}
         self._journal.save(message)
-        self._journal.say("tool.dispatch.completed", **result, output=call.state.output)
+        self._journal.say("tool.dispatch.completed", **result, output=output)
         self._journal.say("tool.result.appended", **result)
 
     async def _name_session(self) -> None:
         if self._to_name:
             await self._journal.commit()  # the answer does not wait for its title
             try:
-                with self._context.brake.armed():
-                    await auxiliary.name_session(self._context, self._to_name)
+                with self.context.brake.armed():
+                    await auxiliary.name_session(self.context, self._to_name)
             except Interrupted:
                 return
 
