@@ -75,7 +75,10 @@ class Bus:
         token: str | None = None,
         relay: Call | None = None,
     ) -> Stream[Reply]:
-        """With `relay`, the frames skip us and go straight to that call's caller."""
+        """With `relay`, the frames skip us and go straight to that call's caller.
+
+        So does, the other way, a blob that has stayed with that caller.
+        """
         subject = addresses.request(endpoint, self.identity.sender, token or self.identity.token)
         return Stream(self._client, endpoint, subject, frames.dump(request), blob, relay)
 

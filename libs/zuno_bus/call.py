@@ -12,6 +12,8 @@ from zuno_proto.base import Model
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.team import Member
 
+UPLOAD_SECONDS = 15
+
 
 class Outlet:
     """Sends to one inbox, in chunks that fit, never more than a window ahead of the reader."""
@@ -19,6 +21,7 @@ class Outlet:
     def __init__(self, link: Link, service: str, subject: str, offset: int = 0) -> None:
         self.subject = subject
         self.offset = offset
+        self.upload: asyncio.Future[bytes] | None = None
         self._link = link
         self._service = service
         self._read = offset
@@ -39,9 +42,28 @@ class Outlet:
             Say(kind, self._service, data[start:], 0, head_size, relayed, start // limit)
         )
 
-    async def signal(self, kind: Kind, data: bytes) -> None:
+    async def pull(self, instance: str, size: int) -> bytes:
+        """The last `size` bytes of what the reader has to give."""
+        chunks, lacking = [], size
+        while lacking > 0:
+            self.upload = asyncio.get_running_loop().create_future()
+            await self.signal(Kind.PULL, instance.encode(), lacking)
+            try:
+                async with asyncio.timeout(UPLOAD_SECONDS):
+                    chunks.append(await self.upload)
+            except TimeoutError:
+                message = "Part of the request was lost on the bus. Try again."
+                raise ZunoError(Code.UNAVAILABLE, message) from None
+            lacking -= len(chunks[-1]) or frames.MAX_BODY
+        self.upload = None
+        if lacking:
+            raise ZunoError(Code.INVALID, "The request's chunks do not add up to its size.")
+        return b"".join(chunks)
+
+    async def signal(self, kind: Kind, data: bytes, offset: int = 0) -> None:
         """Send outside the numbered stream, whatever the reader has yet to read."""
-        await self._link.publish(self.subject, frames.encode(Say(kind, self._service, data)))
+        say = Say(kind, self._service, data, offset)
+        await self._link.publish(self.subject, frames.encode(say))
 
     async def _emit(self, say: Say) -> None:
         while say.kind is not Kind.REPLY and self.offset - self._read > frames.WINDOW:
@@ -63,12 +85,12 @@ class Call:
         self.caller = caller
         self.request_id = ask.request_id
         self.blob = b""
+        self.held = ask.held  # the size of a blob that has stayed with the caller
         self.replies = replies
         self.outlet = outlet
         self.identified: Member | None = None
         self.deadline = math.inf if ask.timeout is None else time.monotonic() + ask.timeout
         self.silent_ticks = 0
-        self.upload: asyncio.Future[bytes] | None = None
         self.task: asyncio.Task[None] | None = None
         self.aborted: ZunoError | None = None
 
@@ -77,6 +99,10 @@ class Call:
         if self.identified is None:
             raise ZunoError(Code.UNAUTHORIZED, "This request needs a member's token.")
         return self.identified
+
+    @property
+    def blob_size(self) -> int:
+        return self.held or len(self.blob)
 
     async def send(self, frame: Model | bytes) -> None:
         """Send one frame. Waits while the reader is a window behind. One sender at a time."""

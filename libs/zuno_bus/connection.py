@@ -1,5 +1,6 @@
 """Opening a nats-py connection, with settings that suit long streams."""
 
+import asyncio
 import logging
 import ssl
 import sys
@@ -47,18 +48,37 @@ nats.aio.client.DEFAULT_BUFFER_SIZE = 2**20
 class Client(nats.aio.client.Client):
     """Can hand messages over as they are parsed, so in their order across subscriptions.
 
-    nats-py gives each subscription a queue and a task. Going round them takes one private method,
-    which is why pyproject.toml bounds its version.
+    nats-py has a queue and a task for each subscription, and another pair for writing. Going round
+    them takes some of its private names, which is why pyproject.toml bounds its version.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self._receivers: dict[int, Receiver] = {}
+        self._writing = False
 
     async def listen(self, subject: str, queue: str, receive: Receiver) -> Subscription:
         """`receive` still gets what was on its way when the subscription ended."""
         self._receivers[self._sid + 1] = receive
         return await self.subscribe(subject, queue)
+
+    def post(self, subject: str, data: bytes, reply: str) -> None:
+        """Publish while connected. All that one turn of the loop posts is written together."""
+        head = f"PUB {subject} {reply} {len(data)}\r\n".encode()
+        self._pending += (head, data, b"\r\n")
+        self._pending_data_size += len(head) + len(data) + 2
+        if not self._writing:
+            self._writing = True
+            asyncio.get_running_loop().call_soon(self._write)
+
+    def _write(self) -> None:
+        self._writing = False
+        if self._transport and self.is_connected:
+            pending, self._pending, self._pending_data_size = self._pending, [], 0
+            try:
+                self._transport.write(b"".join(pending))
+            except (OSError, RuntimeError) as error:  # the reader will find it closed too
+                log.debug("%s", error)
 
     async def _process_msg(
         self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes

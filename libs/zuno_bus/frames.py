@@ -4,6 +4,7 @@ A body is a model's JSON (the head) followed by bytes that nobody on the way par
 """
 
 from enum import IntEnum
+from typing import Annotated
 
 import msgspec
 
@@ -13,18 +14,22 @@ from zuno_proto.errors import Code, ZunoError
 MAX_BODY = 128 * 2**20
 WINDOW = 512 * 2**10  # a stream's bytes on their way and unread
 OVERHEAD = 2048  # room for a frame's own fields under the server's payload limit
+HELD_FROM = 64 * 2**10  # a smaller blob costs less to pass on than to fetch
 FRAME_COST = 64  # so that tiny frames fill the window too
+
+Size = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class Ask(msgspec.Struct, array_like=True):
     request_id: str
     sent_ms: int
     timeout: float | None
-    size: int
+    size: Size
     head_size: int
     data: bytes  # the start of the body; the replica that takes it pulls the rest
     relay: str = ""  # where frames go, if not to the caller
     relay_offset: int = 0
+    held: Size = 0  # of a blob that is not in the body, and is pulled from where frames go
 
 
 class Kind(IntEnum):
@@ -32,7 +37,7 @@ class Kind(IntEnum):
     MORE = 1  # a chunk of the frame or reply that follows
     REPLY = 2
     ERROR = 3
-    PULL = 4
+    PULL = 4  # the data names the replica, and the offset is how many bytes it still lacks
     BEAT = 5
 
 

@@ -20,7 +20,7 @@ BATCH = 512
 WAIT_SECONDS = 2.0
 REDELIVERY_SECONDS = 5
 # Between batches, so that a busy ledger costs its service few transactions.
-PAUSE_SECONDS = 0.1
+PAUSE_SECONDS = 0.25
 
 
 class Ledgers:

@@ -54,6 +54,9 @@ class NatsLink:
         return self._nats.max_payload
 
     async def publish(self, subject: str, data: bytes, reply: str = "") -> None:
+        if self._nats.is_connected and len(data) <= self._nats.max_payload:
+            self._nats.post(subject, data, reply)
+            return
         try:
             await self._nats.publish(subject, data, reply)
         except NATS_ERRORS as error:

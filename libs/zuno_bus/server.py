@@ -175,10 +175,13 @@ class Server:
         if call.caller.token != NOBODY:
             call.identified = await self._identify(call.caller.token)
         access.check(endpoint, call.caller, call.identified)
-        frames.check_size(ask.size)
-        body = ask.data if len(ask.data) >= ask.size else await self._pull(call, ask)
-        ask.data = b""
+        frames.check_size(ask.size + ask.held)
+        body, ask.data = ask.data, b""
+        if len(body) < ask.size:
+            body += await call.replies.pull(self.instance, ask.size - len(body))
         call.blob = body[ask.head_size :]
+        if call.held and not endpoint.passes_blob:
+            call.blob, call.held = await call.outlet.pull(self.instance, call.held), 0
         try:
             request: Model = endpoint.request.model_validate_json(body[: ask.head_size])
         except ValidationError as error:
@@ -186,17 +189,6 @@ class Server:
             where = ".".join(map(str, first["loc"])) or "request"
             raise ZunoError(Code.INVALID, f"{where}: {first['msg']}.") from None
         return request
-
-    async def _pull(self, call: Call, ask: Ask) -> bytes:
-        chunks, size = [ask.data], len(ask.data)
-        while size < ask.size:
-            call.upload = asyncio.get_running_loop().create_future()
-            await call.replies.signal(Kind.PULL, self.instance.encode())
-            chunks.append(await call.upload)
-            size += len(chunks[-1]) or frames.MAX_BODY
-        if size != ask.size:
-            raise ZunoError(Code.INVALID, "The request's chunks do not add up to its size.")
-        return b"".join(chunks)
 
     def _on_control(self, subject: str, reply: str, data: bytes) -> None:
         caller = Identity(*subject.split(".")[2:4])
@@ -212,8 +204,10 @@ class Server:
                 self._on_progress(reply, offsets)
             case Cancel() if call:
                 call.abort(ZunoError(Code.CANCELLED, "The request was cancelled."))
-            case Upload(chunk) if call and call.upload and not call.upload.done():
-                call.upload.set_result(chunk)
+            case Upload(chunk):
+                outlet = call.replies if call else self._relayed.get(reply)
+                if outlet and outlet.upload and not outlet.upload.done():
+                    outlet.upload.set_result(chunk)
             case Probe() if caller.sender in ("api", "team"):
                 self._tasks.spawn(self._answer_probe(reply))
 

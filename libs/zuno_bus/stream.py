@@ -50,10 +50,12 @@ class Stream(Generic[Reply]):
         self.deadline = time.monotonic() + (endpoint.timeout or math.inf)
         self._client = client
         self._subject = subject
-        self._body = head + blob
-        self._head_size = len(head)
+        self._head = head
+        self._chunk = client.link.max_payload - frames.OVERHEAD
+        large = len(blob) >= frames.HELD_FROM
+        self._holds = endpoint.passes_blob and large and len(head) <= self._chunk
+        self._body = blob if self._holds else head + blob  # what a replica may pull
         self._relay = relay
-        self._uploaded = 0
         self._credited = 0
         self._delays = iter(RETRY_DELAYS)
         self._arrived: deque[Say | ZunoError] = deque()
@@ -89,7 +91,7 @@ class Stream(Generic[Reply]):
             if isinstance(say, ZunoError):
                 await self._retry_or_raise(say)
             elif say.kind is Kind.PULL:
-                await self._upload(say.data.decode())
+                await self._upload(say)
             elif say.kind is Kind.ERROR:
                 problem = Problem.model_validate_json(say.data)
                 await self._retry_or_raise(ZunoError(**dict(problem)), answered=True)
@@ -132,24 +134,25 @@ class Stream(Generic[Reply]):
             # Buffered until the reconnect, it would run long after we had given up on it.
             self.deliver(NobodyListens(Code.UNAVAILABLE, "NATS is not answering. Is it running?"))
             return
-        self._uploaded = link.max_payload - frames.OVERHEAD
+        body = self._head if self._holds else self._body
         ask = Ask(
             REQUEST_ID.get() or new_id("req"),
             now_ms(),
             self.endpoint.timeout,
-            len(self._body),
-            self._head_size,
-            self._body[: self._uploaded],
+            len(body),
+            len(self._head),
+            body[: self._chunk],
+            held=len(self._body) if self._holds else 0,
         )
         if self._relay:
+            ask.held = self._relay.held
             ask.relay, ask.relay_offset = self._relay.outlet.subject, self._relay.outlet.offset
         await link.publish(self._subject, frames.encode(ask), self._client.inbox + self.id)
 
-    async def _upload(self, instance: str) -> None:
-        start = self._uploaded
-        self._uploaded += self._client.link.max_payload - frames.OVERHEAD
-        chunk = Upload(self._body[start : self._uploaded])
-        await self._client.control(self.endpoint.service, chunk, self.id, instance)
+    async def _upload(self, pull: Say) -> None:
+        start = len(self._body) - pull.offset
+        chunk = Upload(self._body[start : start + self._chunk])
+        await self._client.control(pull.service, chunk, self.id, pull.data.decode())
 
     async def _retry_or_raise(self, error: ZunoError, *, answered: bool = False) -> None:
         untouched = isinstance(error, NobodyListens) or (
@@ -171,7 +174,7 @@ class Stream(Generic[Reply]):
                 Code.UNAVAILABLE,
                 f"Part of the {say.service} service's answer was lost on the bus. Try again.",
             )
-        self._body = b""
+        self._head = self._body = b""
         self.read += len(say.data) + frames.FRAME_COST
         if say.kind is not Kind.REPLY:
             self.source = say.service

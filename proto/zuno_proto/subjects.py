@@ -29,6 +29,8 @@ class Endpoint(Generic[Request, Reply]):
     callers: tuple[Caller, ...]
     timeout: float | None = 30  # None: for as long as both ends are alive
     relays_to: Service | None = None  # its frames may go straight to this service
+    # It never reads its blob. A large one stays with the caller, for whoever it relays to.
+    passes_blob: bool = False
 
 
 @dataclass(frozen=True, eq=False)

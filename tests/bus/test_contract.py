@@ -3,6 +3,7 @@
 import asyncio
 import os
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -15,7 +16,6 @@ from zuno_bus.nats_link import NatsLink
 from zuno_proto import config, routing, team, worker
 from zuno_proto.base import Empty, Model
 from zuno_proto.errors import Code, ZunoError
-from zuno_proto.subjects import Endpoint
 
 
 class Note(Model):
@@ -24,9 +24,7 @@ class Note(Model):
 
 # On the subjects of real endpoints, so that NATS applies the real permissions.
 def like(endpoint, timeout=None):
-    return Endpoint(
-        endpoint.service, endpoint.name, Note, Note, endpoint.callers, timeout, endpoint.relays_to
-    )
+    return replace(endpoint, request=Note, reply=Note, timeout=timeout)
 
 
 WORK, RELAYED, FRONT = like(worker.GENERATE), like(worker.FORWARD), like(routing.FORWARD)
@@ -116,6 +114,25 @@ async def test_frames_keep_their_order_and_their_bounds(join):
     async with (await join("routing")).stream(WORK, Note()) as stream:
         assert [frame async for frame in stream] == sent
     assert stream.reply.text == "end"
+
+
+@pytest.mark.parametrize("size", [10, frames.HELD_FROM, 3 * 2**20 + 1])
+async def test_a_large_blob_skips_the_service_that_relays_it_on_every_attempt(join, size):
+    front, blob, seen = replace(FRONT, passes_blob=True), os.urandom(size), []
+
+    async def relay(call, note):
+        seen.append((call.blob_size, len(call.blob)))
+        for _ in range(2):
+            async with middle.stream(RELAYED, note, blob=call.blob, relay=call) as stream:
+                await stream.result()
+            assert stream.blob == blob
+        return note
+
+    await join("worker", {RELAYED: echo})
+    middle = await join("routing", {front: relay})
+    async with (await join("api")).stream(front, Note(text="hi"), blob=blob) as stream:
+        assert (await stream.result()).text == "hi"
+    assert seen == [(size, size if size < frames.HELD_FROM else 0)]
 
 
 @pytest.mark.parametrize("relayed", [False, True])
