@@ -71,4 +71,6 @@ RUN = Endpoint("routing", "run", TurnRequest, TurnEnded, ("member",), timeout=No
 # The turn outlives the caller, who can follow it in the session's event log.
 SUBMIT = Endpoint("routing", "submit", TurnRequest, Admission, ("member",), timeout=60)
 # Routing admits and meters the request; its frames come straight from the worker.
-FORWARD = Endpoint("routing", "forward", ClientRequest, Forwarded, ("api",), timeout=None)
+FORWARD = Endpoint(
+    "routing", "forward", ClientRequest, Forwarded, ("api",), timeout=None, passes_blob=True
+)

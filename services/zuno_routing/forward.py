@@ -39,7 +39,7 @@ def serve(bus: Bus, dispatcher: Dispatcher) -> None:
             attempt,
             purpose="client",
             request_id=call.request_id,
-            prompt_bytes=len(call.blob),
+            prompt_bytes=call.blob_size,
             max_tokens=request.max_tokens,
             answers=request.answers,
             session=request.session,
