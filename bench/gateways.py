@@ -30,13 +30,13 @@ START = "Start to ready, s"
 
 # A row, ours, the peer, and how many times less than the peer we mean to need.
 TARGETS = (
-    *((row, Split, LiteLLM, 10) for row in (REQUEST, DELTA, TRANSLATED)),
-    *((row, Split, Portkey, 2) for row in (REQUEST, DELTA, TRANSLATED)),
-    (SAME_WIRE, Split, Smg, 2),
-    (FIRST_TOKEN, Split, LiteLLM, 4),
-    (MEMORY, Split, LiteLLM, 1),
-    (MEMORY, OneProcess, Portkey, 1),
-    (START, OneProcess, LiteLLM, 4),
+    *((row, Split.name, LiteLLM.name, 10) for row in (REQUEST, DELTA, TRANSLATED)),
+    *((row, Split.name, Portkey.name, 2) for row in (REQUEST, DELTA, TRANSLATED)),
+    (SAME_WIRE, Split.name, Smg.name, 2),
+    (FIRST_TOKEN, Split.name, LiteLLM.name, 4),
+    (MEMORY, Split.name, LiteLLM.name, 1),
+    (MEMORY, OneProcess.name, Portkey.name, 1),
+    (START, OneProcess.name, LiteLLM.name, 4),
 )
 
 

@@ -67,6 +67,7 @@ class CountedDoor(Door):
 
 class OneProcess(Gateway):
     name = "Zuno, one process"
+    ready_path = "/ready"
     flags = ()
 
     def __init__(self, folder, provider):
@@ -82,11 +83,10 @@ class OneProcess(Gateway):
         # Asking /ready sooner would time the wait for the services that had yet to start.
         return self.home.paths.server.exists() and await super().is_ready(http)
 
-    ready_path = "/ready"
-
     def member(self, name="ana", *limits):
         if name not in self._members:
-            self.home.zuno("team", "add", name)
+            if name != "owner":
+                self.home.zuno("team", "add", name)
             self.home.zuno("team", "limit", name, "--rpm", RATE, *limits)
             self._members[name] = Member(name, self.home.zuno("team", "token", name).stdout.strip())
         return self._members[name]

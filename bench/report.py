@@ -2,17 +2,18 @@
 
 import re
 
-from bench import chart, gateways
+from bench import chart, commands, gateways
 from bench.figures import markdown, shown
 from bench.peers import ROOT
 
 PAGE = ROOT / "docs" / "performance.md"
+TARGETS = {"gateways": gateways.TARGETS, "commands": commands.TARGETS}
 
 
 def text(section, tables):
     parts = [table.render() for table in tables]
-    if section == "gateways":
-        parts.append(_targets(tables[0]))
+    if section in TARGETS:
+        parts.append(_targets(tables[0], TARGETS[section]))
     return "\n\n".join(parts)
 
 
@@ -24,10 +25,10 @@ def write_docs(section, tables):
         PAGE.with_suffix(".svg").write_text(chart.draw(tables[0]))
 
 
-def _targets(table):
+def _targets(table, targets):
     rows = []
-    for row, ours, peer, wanted in gateways.TARGETS:
-        ratio = table.value(row, peer.name) / table.value(row, ours.name)
+    for row, ours, peer, wanted in targets:
+        ratio = table.value(row, peer) / table.value(row, ours)
         verdict = "yes" if ratio >= wanted else "**no**"
-        rows.append([row, f"{peer.name} ÷ {ours.name}", shown(ratio), str(wanted), verdict])
+        rows.append([row, f"{peer} ÷ {ours}", shown(ratio), str(wanted), verdict])
     return f"Targets:\n\n{markdown(['Work', 'Ratio', 'Measured', 'Target', 'Met'], rows)}"
