@@ -1,0 +1,95 @@
+"""uvicorn's HTTP connection, with the limits that it lacks and a gentler goodbye."""
+
+import asyncio
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from zuno_api import errors
+from zuno_proto.errors import Code, ZunoError
+
+MAX_HEAD = 64 * 2**10
+SENDING_SECONDS = 120  # for a request's whole head, or for the next piece of its body
+READING_SECONDS = 600  # for a client that has stopped reading to go on
+# A client may be sending its next request just as we close, and cannot know that it never ran.
+LINGER_SECONDS = 1
+
+
+class Connection(HttpToolsProtocol):
+    _unparsed = 0  # httptools keeps a head, or a trailer, however long it grows
+    _whole = False  # the latest request has all come
+    _leaving = False
+    _sending: asyncio.TimerHandle | None = None
+    _reading: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._sending = self.loop.call_later(SENDING_SECONDS, transport.abort)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        for timer in (self._sending, self._reading):
+            if timer:
+                timer.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unparsed += len(data)
+        self._whole = False
+        super().data_received(data)
+        if self._unparsed > MAX_HEAD:
+            self._refuse_head()
+        elif not (self._whole or self._sending):
+            self._sending = self.loop.call_later(SENDING_SECONDS, self.transport.abort)
+
+    def on_headers_complete(self) -> None:
+        self._progress()
+        super().on_headers_complete()
+        if self._leaving:
+            self.cycle.keep_alive = False
+
+    def on_body(self, body: bytes) -> None:
+        self._unparsed = 0
+        if not self.cycle.response_complete:  # else it was refused, and is only being skipped
+            self._progress()
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.cycle.response_complete:  # else no other timer would end an idle connection
+            self._progress()
+            self._whole = True
+        super().on_message_complete()
+
+    def pause_writing(self) -> None:
+        self._reading = self.loop.call_later(READING_SECONDS, self.transport.abort)
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        if self._reading:
+            self._reading.cancel()
+        super().resume_writing()
+
+    def shutdown(self) -> None:
+        """Close after an answer that says so, or else after a quiet moment."""
+        self._leaving = True
+        self.timeout_keep_alive = LINGER_SECONDS
+        if self.cycle is None or self.cycle.response_complete:
+            self._progress()
+            self._sending = self.loop.call_later(LINGER_SECONDS, self.transport.close)
+        elif not self.cycle.response_started:
+            self.cycle.keep_alive = False
+
+    def _progress(self) -> None:
+        self._unparsed = 0
+        if self._sending:
+            self._sending.cancel()
+            self._sending = None
+
+    def _refuse_head(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            message = f"The request's path and headers are over {MAX_HEAD >> 10} KB. Send less."
+            body = errors.response_for(ZunoError(Code.TOO_LARGE, message)).body
+            self.transport.write(
+                b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n"
+                b"content-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
+                % (len(body), body)
+            )
+        self.transport.close()
