@@ -36,7 +36,7 @@ x-service: &service
     HTTPS_PROXY:
     ALL_PROXY:
     NO_PROXY:
-  stop_grace_period: 45s
+  stop_grace_period: 630s
   healthcheck:
     test: find /tmp/healthy -newermt '-15 seconds' | grep -q .
     interval: 5s

@@ -72,8 +72,17 @@ def _announce(server: "ServerFile") -> None:
 @click.argument("name", type=click.Choice(SERVICES), metavar="NAME")
 @click.option("--port", type=PORT, help="For one more api replica on the same machine.")
 @click.option("--health-file", type=Path, help="Touched every few seconds while healthy.")
+@_option(
+    "--grace",
+    "ZUNO_GRACE_SECONDS",
+    "Seconds that running requests get, once it is told to stop.",
+    type=click.IntRange(0, 86_400),
+    default=600,
+)
 @log_level
-def service(name: str, port: int | None, health_file: Path | None, log_level: str) -> None:
+def service(
+    name: str, port: int | None, health_file: Path | None, grace: int, log_level: str
+) -> None:
     """Run one replica of config, vault, auth, routing, worker, sessions, team or api.
 
     It reads the file that `zuno serve` wrote for it, or the one in ZUNO_SERVICE_FILE.
@@ -81,7 +90,7 @@ def service(name: str, port: int | None, health_file: Path | None, log_level: st
     from zuno_host import logs, process, replica
 
     logs.for_a_service(name, log_level)
-    process.run_until_signalled(replica.run(name, os.environ, port, health_file))
+    process.run_until_signalled(replica.run(name, os.environ, port, health_file, grace))
 
 
 @click.command()

@@ -69,6 +69,7 @@ class Authority(Model):
             f"jetstream {{ store_dir: {_quoted(store)} }}",
             f'operator: "{operator}"',
             f'system_account: "{public_key(self.system)}"',
+            "max_pending: 512MB",  # a burst of requests may wait for a replica that is busy
             "resolver: MEMORY",
             "resolver_preload {",
         ]

@@ -91,6 +91,7 @@ class Call:
         self.identified: Member | None = None
         self.deadline = math.inf if ask.timeout is None else time.monotonic() + ask.timeout
         self.silent_ticks = 0
+        self.share = 0  # of the replica's room
         self.task: asyncio.Task[None] | None = None
         self.aborted: ZunoError | None = None
 

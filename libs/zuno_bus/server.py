@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import msgspec
 from pydantic import ValidationError
@@ -18,10 +19,12 @@ from zuno_bus.addresses import EVERY_REPLICA, MEMBER, NOBODY, Identity
 from zuno_bus.call import Call, Outlet
 from zuno_bus.frames import Ask, Cancel, Kind, Probe, Progress, Upload
 from zuno_bus.link import Link, Unsubscribe
+from zuno_bus.room import Room
 from zuno_bus.stats import Stats
 from zuno_bus.tasks import Tasks
 from zuno_bus.tracing import REQUEST_ID
 from zuno_proto.base import Model, new_id, now_ms
+from zuno_proto.density import DENSE_FROM, check_density
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.health import Replica
 from zuno_proto.subjects import Endpoint
@@ -32,6 +35,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[[Call, Any], Awaitable[Model | tuple[Model, bytes]]]
 
 MAX_CALLS = 4096
+MAX_PULLS = 32  # from one connection, so that a slow or dead one holds up no other
 CALLER_SILENCE_TICKS = 15
 CLEANUP_SECONDS = 10
 CLOCK_SKEW_MS = 5000
@@ -55,12 +59,14 @@ class Server:
         self.calls: dict[str, Call] = {}
         self.stats = Stats()
         self.max_calls = MAX_CALLS
+        self.room = Room(service)
         self._link = link
         self._service = service
         self._tasks = tasks
         self._identify = identify
         self._describe = describe
         self._relayed: dict[str, Outlet] = {}
+        self._pulling = WeakValueDictionary[str, asyncio.Semaphore]()
         self._running: set[asyncio.Task[None]] = set()
         self._subscriptions: list[Unsubscribe] = []
 
@@ -156,6 +162,7 @@ class Server:
                 f"The {self._service} service failed. Its log has more under {call.request_id}.",
             )
         call.task = None
+        self.room.free(call.share)
         del self.calls[call.replies.subject]
         if self._relayed.get(call.outlet.subject) is call.outlet:
             del self._relayed[call.outlet.subject]
@@ -176,12 +183,16 @@ class Server:
             call.identified = await self._identify(call.caller.token)
         access.check(endpoint, call.caller, call.identified)
         frames.check_size(ask.size + ask.held)
+        coming = max(ask.size, len(ask.data)) + (0 if endpoint.passes_blob else ask.held)
+        call.share = self.room.take(coming)
         body, ask.data = ask.data, b""
         if len(body) < ask.size:
-            body += await call.replies.pull(self.instance, ask.size - len(body))
+            body += await self._pull(call.replies, ask.size - len(body))
         call.blob = body[ask.head_size :]
         if call.held and not endpoint.passes_blob:
-            call.blob, call.held = await call.outlet.pull(self.instance, call.held), 0
+            call.blob, call.held = await self._pull(call.outlet, call.held), 0
+        if len(body) > DENSE_FROM and call.caller.sender == MEMBER:
+            check_density([body[: ask.head_size]])
         try:
             request: Model = endpoint.request.model_validate_json(body[: ask.head_size])
         except ValidationError as error:
@@ -189,6 +200,12 @@ class Server:
             where = ".".join(map(str, first["loc"])) or "request"
             raise ZunoError(Code.INVALID, f"{where}: {first['msg']}.") from None
         return request
+
+    async def _pull(self, outlet: Outlet, size: int) -> bytes:
+        """NATS drops a client that falls too far behind, so only a few bodies come at a time."""
+        connection = outlet.subject.rpartition(".")[0]
+        async with self._pulling.setdefault(connection, asyncio.Semaphore(MAX_PULLS)):
+            return await outlet.pull(self.instance, size)
 
     def _on_control(self, subject: str, reply: str, data: bytes) -> None:
         caller = Identity(*subject.split(".")[2:4])

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+GRACE_SECONDS = 20
 HTTP_PORT = 8747
 BUS_PORT = 8748
 
@@ -66,6 +67,7 @@ class Settings:
     env: Mapping[str, str] = field(repr=False)
     database_url: str | None = field(default=None, repr=False)  # None: SQLite in `paths.store`
     solo: bool = False  # other replicas may exist, and no broadcast reaches them
+    grace_seconds: int = GRACE_SECONDS  # for running requests, once told to stop
     host: str = "127.0.0.1"
     port: int = HTTP_PORT
     bus_port: int = BUS_PORT  # where members reach the bus

@@ -8,13 +8,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from zuno_api import errors
 from zuno_api.access import Tokens
+from zuno_api.intake import Intake
 from zuno_bus import REQUEST_ID, Bus
 from zuno_proto.base import new_id
 from zuno_proto.errors import Code, ZunoError
 
 log = logging.getLogger(__name__)
 
-MAX_BODY = 48 * 2**20
 PUBLIC = ("/health", "/api/health", "/ready", "/openapi.json", "/ca.pem", "/", "/console")
 
 
@@ -23,6 +23,7 @@ class Front:
 
     def __init__(self, bus: Bus, tokens: Tokens, routes: ASGIApp, compatible: ASGIApp) -> None:
         self._stats = bus.server.stats
+        self._room = bus.server.room
         self._tokens = tokens
         self._routes = routes
         self._compatible = compatible
@@ -31,15 +32,8 @@ class Front:
         request_id = new_id("req")
         REQUEST_ID.set(request_id)
         started = time.monotonic()
-        status = received = 0
-
-        async def bounded_receive() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > MAX_BODY:
-                raise ZunoError(Code.TOO_LARGE, f"The body is over {MAX_BODY >> 20} MB. Send less.")
-            return message
+        status = 0
+        intake = Intake(self._room, scope, receive)
 
         def tagged_send(message: Message) -> Awaitable[None]:
             nonlocal status
@@ -50,7 +44,7 @@ class Front:
             return send(message)
 
         try:
-            await self._dispatch(scope, bounded_receive, tagged_send)
+            await self._dispatch(scope, intake.receive, tagged_send)
         except Exception as error:
             if not isinstance(error, ZunoError):
                 log.exception("An HTTP request failed.")
@@ -59,6 +53,7 @@ class Front:
             if not status:
                 await errors.response_for(error)(scope, receive, tagged_send)
         finally:
+            intake.close()
             # The route's pattern, never the path, which is the caller's text.
             route = getattr(scope.get("route"), "path", None) or scope.get("zuno.route", "other")
             self._stats.record(route, str(status), time.monotonic() - started)

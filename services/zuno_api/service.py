@@ -8,11 +8,11 @@ from contextlib import asynccontextmanager, contextmanager
 import uvicorn
 
 from zuno_api import app
+from zuno_api.connection import Connection
 from zuno_bus import Bus
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.settings import Settings
 
-GRACE_SECONDS = 20
 BACKLOG = 4096
 # Longer than clients and load balancers keep a connection, so that they close it, not we.
 KEEP_ALIVE_SECONDS = 120
@@ -30,7 +30,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app.create(bus, settings, closing),
         interface="asgi3",
-        http="httptools",
+        http=Connection,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -39,7 +39,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
         proxy_headers=False,
         backlog=BACKLOG,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=GRACE_SECONDS,
+        timeout_graceful_shutdown=settings.grace_seconds,
         ssl_certfile=tls / "cert.pem" if tls else None,
         ssl_keyfile=tls / "key.pem" if tls else None,
     )

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Self
 
-from zuno_host.hosting import GRACE_SECONDS
 from zuno_proto.errors import Code, ZunoError
+from zuno_proto.settings import GRACE_SECONDS
 
 log = logging.getLogger(__name__)
 

@@ -24,13 +24,10 @@ STOP_ORDER: tuple[Service, ...] = (
     "vault",
     "team",
 )
-GRACE_SECONDS = 20.0
 
 
 @asynccontextmanager
-async def hosted(
-    service: str, link: Link, settings: Settings, grace: float = GRACE_SECONDS
-) -> AsyncIterator[Bus]:
+async def hosted(service: str, link: Link, settings: Settings) -> AsyncIterator[Bus]:
     async with (
         Bus(link, Identity(service)) as bus,
         import_module(f"zuno_{service}.service").run(bus, settings),
@@ -39,15 +36,13 @@ async def hosted(
         try:
             yield bus
         finally:
-            await bus.drain(grace)
+            await bus.drain(settings.grace_seconds)
 
 
 @asynccontextmanager
-async def hosted_on_nats(
-    ticket: Ticket, settings: Settings, grace: float = GRACE_SECONDS
-) -> AsyncIterator[Bus]:
+async def hosted_on_nats(ticket: Ticket, settings: Settings) -> AsyncIterator[Bus]:
     credentials = ticket.credentials
     link = await NatsLink.open(ticket.address, credentials)
     settings = replace(settings, member_signer=credentials.member_signer)
-    async with hosted(credentials.identity.sender, link, settings, grace) as bus:
+    async with hosted(credentials.identity.sender, link, settings) as bus:
         yield bus

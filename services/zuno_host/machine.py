@@ -24,7 +24,7 @@ from zuno_host.hosting import STOP_ORDER
 from zuno_proto.base import Empty
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.health import STATUS
-from zuno_proto.settings import Paths
+from zuno_proto.settings import GRACE_SECONDS, Paths
 from zuno_proto.subjects import Service
 
 START_SECONDS = 120
@@ -174,6 +174,7 @@ async def _start_apart(
     children = {}
     for service in services:
         command = [sys.executable, "-P", "-m", "zuno_cli", "service", service]
+        command += ["--grace", str(GRACE_SECONDS)]
         child = Child(f"The {service} service", command, inherited)
         children[service] = await stack.enter_async_context(child)
     api = services["api"].ticket

@@ -11,7 +11,7 @@ from zuno_bus.files import ServiceFile
 from zuno_host import process
 from zuno_host.hosting import hosted_on_nats
 from zuno_proto.errors import Code, ZunoError
-from zuno_proto.settings import Paths, Settings
+from zuno_proto.settings import GRACE_SECONDS, Paths, Settings
 
 log = logging.getLogger(__name__)
 
@@ -22,17 +22,19 @@ def default_file(paths: Paths, service: str) -> Path:
     return paths.bus / "services" / f"{service}.json"
 
 
-def hosted_from(file: ServiceFile, env: Mapping[str, str]) -> AbstractAsyncContextManager[Bus]:
+def hosted_from(
+    file: ServiceFile, env: Mapping[str, str], grace: int = GRACE_SECONDS
+) -> AbstractAsyncContextManager[Bus]:
     described = {name: value for name, value in file if name != "ticket"}
-    return hosted_on_nats(file.ticket, Settings(env=env, **described))
+    return hosted_on_nats(file.ticket, Settings(env=env, grace_seconds=grace, **described))
 
 
 async def run(
-    service: str, env: Mapping[str, str], port: int | None, health_file: Path | None
+    service: str, env: Mapping[str, str], port: int | None, health_file: Path | None, grace: int
 ) -> None:
     file = _load(service, env)
     file.port = port or file.port
-    async with hosted_from(file, env) as bus:
+    async with hosted_from(file, env, grace) as bus:
         process.settle()
         log.info("The %s service is ready.", service)
         while health_file:

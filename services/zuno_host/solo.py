@@ -14,18 +14,18 @@ from zuno_proto.settings import Settings
 from zuno_proto.team import OWNER
 
 # Long enough for a token refresh that has begun to be stored.
-GRACE_SECONDS = 5.0
+GRACE_SECONDS = 5
 
 
 @asynccontextmanager
 async def solo(env: Mapping[str, str]) -> AsyncIterator[Bus]:
     """The machine owner's connection to a Zuno of their own."""
-    settings = Settings(env=env, database_url=store.chosen(env), solo=True)
+    settings = Settings(env, store.chosen(env), solo=True, grace_seconds=GRACE_SECONDS)
     started: dict[str, asyncio.Task[AsyncExitStack]] = {}
 
     async def start(service: str) -> AsyncExitStack:
         stack = AsyncExitStack()
-        await stack.enter_async_context(hosted(service, link, settings, GRACE_SECONDS))
+        await stack.enter_async_context(hosted(service, link, settings))
         return stack
 
     async def wake(service: str) -> None:

@@ -37,12 +37,13 @@ class Cluster:
             settings = Settings(
                 env=self.home.env,
                 database_url=self.database_url,
+                grace_seconds=1,
                 port=port,
                 bus_port=self.nats.port,
                 public_url=url,
             )
             stack = AsyncExitStack()
-            hosted = hosted_on_nats(self.nats.ticket(service), settings, grace=1)
+            hosted = hosted_on_nats(self.nats.ticket(service), settings)
             bus = await stack.enter_async_context(hosted)
             self._stacks[bus] = stack
             self.replicas[service].append(bus)
