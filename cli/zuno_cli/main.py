@@ -1,5 +1,7 @@
 """The list of commands. A command's module is imported only when it runs."""
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
@@ -67,4 +69,8 @@ def zuno() -> None:
 
 
 def main() -> None:
+    # Importing makes many objects and little garbage. Looking for it then, and again at exit, is
+    # a fifth of a command's time.
+    gc.set_threshold(100_000, 10, 10)
+    atexit.register(gc.freeze)
     zuno(prog_name="zuno")

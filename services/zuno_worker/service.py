@@ -6,7 +6,6 @@ from zuno_bus import Bus
 from zuno_net.pool import Pool
 from zuno_proto import worker
 from zuno_proto.settings import Settings
-from zuno_worker.forward import forward
 from zuno_worker.generate import generate
 from zuno_worker.sender import Sender
 
@@ -16,6 +15,9 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     async with Pool(settings.env) as pool:
         sender = Sender(bus, pool, settings.env)
         bus.serve(worker.GENERATE, partial(generate, sender))
-        bus.serve(worker.FORWARD, partial(forward, sender))
+        if not settings.solo:  # which has no /v1, and would wait for the import
+            from zuno_worker.forward import forward
+
+            bus.serve(worker.FORWARD, partial(forward, sender))
         bus.serve(worker.WAY, lambda _call, query: sender.way(query))
         yield
