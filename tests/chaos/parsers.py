@@ -1,0 +1,236 @@
+"""What must hold for any bytes that reach one of our parsers.
+
+Each check takes bytes and raises only when a promise is broken. The first byte chooses among the
+ways to run it: the size of reads, the other wire, a stream or a whole body.
+"""
+
+import asyncio
+import json
+import logging
+from contextlib import suppress
+from functools import cache, partial
+
+import msgspec
+
+from tests.clients.gateway import INBOUND, OUTBOUND
+from tests.standins.framing import amazon_frame
+from tests.wire.support import assert_well_formed, decode, route
+from zuno_bus import Bus, addresses
+from zuno_bus.addresses import Identity
+from zuno_bus.memory import MemoryLink
+from zuno_config import jsonc, rewrite
+from zuno_proto import worker
+from zuno_proto.base import Empty, Model
+from zuno_proto.errors import Code, ZunoError
+from zuno_proto.stream import Failed, Finish, Metered
+from zuno_proto.subjects import Endpoint
+from zuno_wire import failures, sse
+from zuno_wire.codecs import CODECS
+from zuno_wire.inbound import body, errors
+from zuno_wire.inbound.escort import escort_for
+from zuno_wire.inbound.exchange import prepare
+from zuno_wire.inbound.reply import Relayed
+from zuno_wire.inbound.tee import Tee
+from zuno_wire.limits import Malformed
+
+ORIGIN = "here"
+READS = (1 << 20, 1 << 20, 1 << 20, 211, 17)
+ROUTES = {wire: route(wire) for wire in OUTBOUND}
+HELLO = {
+    "responses": b'{"input":"hi","include":["reasoning.encrypted_content"]}',
+    "chat": b'{"messages":[{"role":"user","content":"hi"}]}',
+    "messages": b'{"messages":[{"role":"user","content":"hi"}],"max_tokens":9}',
+}
+ECHO = Endpoint("worker", "echo", Empty, Empty, ("routing",))
+
+
+def choose(data, *menus):
+    """One item of each menu, and the rest of the bytes."""
+    number, chosen = data[0] if data else 0, []
+    for menu in menus:
+        number, place = divmod(number, len(menu))
+        chosen.append(menu[place])
+    return *chosen, data[1:]
+
+
+def pieces(data, size):
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+def check_sse(data):
+    """How the bytes are cut into reads changes nothing."""
+
+    def frames(reads):
+        parser = sse.Parser()
+        return [frame for read in reads for frame in parser.feed(read)] + parser.close()
+
+    size, data = choose(data, range(1, 40))
+    assert frames([data]) == frames(pieces(data, size))
+
+
+def check_eventstream(data):
+    size, data = choose(data, READS)
+    decode(ROUTES["converse"], *pieces(data, size))
+
+
+def check_answer(wire, data):
+    """Any answer ends in order, can cross the bus, and reaches a client in its own wire."""
+    size, client, stream, data = choose(data, READS, INBOUND, (True, False))
+    reads = pieces(_framed_for_amazon(data) if wire == "converse" else data, size)
+    events = decode(ROUTES[wire], *reads)
+    crossed = msgspec.json.encode({"events": events}, enc_hook=Model.model_dump)
+    worker.Events.model_validate_json(crossed)
+
+    reply = _exchange(client, wire, stream).reply()
+    decoder = CODECS[wire].decoder(ROUTES[wire])
+    if isinstance(reply, Relayed):
+        decoder = Tee(decoder, reply)
+    escort = escort_for(client, "req_1", "p/m")
+    events, sent = [], b""
+    for read in [*reads, None]:
+        batch = decoder.close() if read is None else decoder.feed(read)
+        events += batch
+        if not isinstance(reply, Relayed):
+            reply.take([event for event in batch if not isinstance(event, Failed)])
+        if stream and (frame := reply.drain()):
+            sent += escort.relay(frame)
+    assert_well_formed(events)
+    if isinstance(events[-1], Finish):
+        usage = next((e.usage for e in reversed(events) if isinstance(e, Metered)), None)
+        try:
+            sent += reply.close(events[-1], usage)
+        except Malformed:
+            return
+    elif stream:
+        sent += escort.fail(errors.of_provider(client, events[-1].failure, None))
+    else:
+        sent = errors.of_provider(client, events[-1].failure, None).body
+    lines = sent.decode().splitlines()
+    assert all(line.startswith(("data: ", "event: ")) for line in lines if stream and line)
+    documents = [line[6:] for line in lines if line.startswith("data: ")] if stream else [sent]
+    assert all(each == "[DONE]" or isinstance(json.loads(each), dict) for each in documents)
+
+
+def check_error(data):
+    """Any error body gives a failure that can cross the bus, and a client's own error shape."""
+    status, client, data = choose(data, (400, 401, 402, 403, 404, 413, 429, 500, 503), INBOUND)
+    head, _, data = data.partition(b"\n")
+    names = ("retry-after", "retry-after-ms", "x-amzn-errortype", "x-request-id")
+    headers = dict(zip(names, head.decode(errors="replace").split("|"), strict=False))
+    failure = failures.http_failure(status, headers, data, 1.8e9)
+    assert type(failure).model_validate_json(failure.model_dump_json()) == failure
+    refusal = errors.of_provider(client, failure, data)
+    assert isinstance(json.loads(refusal.body)["error"]["message"], str)
+    escort_for(client, "req_1", "p/m").fail(refusal)
+
+
+def check_request(client, data):
+    """Any body is sent on as JSON, or refused as invalid."""
+    wire, chatgpt, data = choose(data, tuple(OUTBOUND), (False, False, True))
+    try:
+        head = body.head(data)
+        request = worker.ClientRequest(
+            wire=client, model=head.model, stream=bool(head.stream), max_tokens=head.limit(client)
+        )
+        request = worker.ClientRequest.model_validate_json(request.model_dump_json())
+        chatgpt = chatgpt and wire == "responses"
+        exchange = prepare(request, data, ROUTES[wire], ORIGIN, "req_1", chatgpt=chatgpt)
+    except ZunoError as error:
+        assert error.code is Code.INVALID
+        error.problem.model_dump_json()
+    else:
+        assert isinstance(json.loads(exchange.body), dict)
+        exchange.reply()
+
+
+def check_jsonc(data):
+    """It agrees with JSON on JSON, and an edit gives the wanted value and can be undone."""
+    _, data = choose(data, range(1))
+    text, _, wanted = data.decode(errors="replace").partition("\0")
+    try:
+        value = jsonc.parse(text).value
+        wanted = jsonc.parse(wanted).value
+    except jsonc.SyntaxFault:
+        return
+    with suppress(json.JSONDecodeError):
+        assert json.loads(text) == value
+    msgspec.json.encode(value)
+    if isinstance(value, dict) and isinstance(wanted, dict):
+        splices = rewrite.rewrite(text, wanted)
+        edited = rewrite.apply(text, splices)
+        assert jsonc.parse(edited).value == wanted
+        assert rewrite.apply(edited, rewrite.inverse(text, splices)) == text
+
+
+def check_bus(data):
+    """Whatever a peer sends, a replica logs no fault, ends every call, and answers the next."""
+    _, data = choose(data, range(1))
+    _loop().run_until_complete(
+        _talk_nonsense(data.split(b"\xc1"))
+    )  # the one unused MessagePack byte
+
+
+async def _talk_nonsense(messages):
+    link, peer, faults = MemoryLink(), Identity("routing"), []
+    asyncio.get_running_loop().set_exception_handler(lambda _, fault: faults.append(fault))
+    handler = logging.Handler(logging.ERROR)
+    handler.emit = faults.append
+    logging.getLogger().addHandler(handler)
+
+    async def echo(call, _request):
+        await call.send(call.blob)
+        return Empty(), call.blob
+
+    try:
+        async with Bus(link, Identity("worker")) as replica, Bus(link, peer) as caller:
+            replica.serve(ECHO, echo)
+            await replica.start()
+            subjects = (addresses.request(ECHO, *peer), peer.control("worker"))
+            for message in messages:
+                subject, call, payload = choose(message, subjects, "01")
+                await link.publish(subject, payload, f"{peer.inbox}fuzz.{call}")
+                await asyncio.sleep(0)
+                await asyncio.sleep(0)
+            replica.server.tick()
+            async with caller.stream(ECHO, Empty(), blob=b"still here") as stream:
+                assert [frame async for frame in stream] == [b"still here"]
+            for call in replica.server.calls.values():
+                call.abort(ZunoError(Code.CANCELLED, "The caller went away."))
+            await replica.drain(1)
+            assert not replica.server.calls
+    finally:
+        logging.getLogger().removeHandler(handler)
+    assert not faults
+
+
+@cache
+def _loop():
+    return asyncio.new_event_loop()
+
+
+@cache
+def _exchange(client, wire, stream):
+    request = worker.ClientRequest(wire=client, model="p/m", stream=stream)
+    return prepare(request, HELLO[client], ROUTES[wire], ORIGIN, "req_1")
+
+
+def _framed_for_amazon(lines):
+    """From a `name: JSON` line for each event, since no mutation would get past a checksum."""
+    frames = []
+    for line in lines.splitlines():
+        name, _, payload = line.decode(errors="replace").partition(": ")
+        with suppress(ValueError, RecursionError):
+            kind = "exception" if name.endswith("Exception") else "event"
+            frames.append(amazon_frame(name[:200], json.loads(payload), kind))
+    return b"".join(frames)
+
+
+CHECKS = {
+    "sse": check_sse,
+    "eventstream": check_eventstream,
+    **{f"{wire}-answer": partial(check_answer, wire) for wire in OUTBOUND},
+    "error": check_error,
+    **{f"{wire}-request": partial(check_request, wire) for wire in INBOUND},
+    "bus": check_bus,
+    "jsonc": check_jsonc,
+}

@@ -1,0 +1,56 @@
+"""The fuzzer's checks, on its seeds and on a fixed run of damaged ones. It needs no atheris."""
+
+import json
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.chaos.parsers import CHECKS, pieces
+from tests.chaos.seeds import damage, seeds, spare_parts
+from tests.standins.framing import amazon_frame
+from tests.wire.support import decode, route
+from zuno_proto.density import MAX_VALUES, is_dense
+
+TEXT = st.text('[{,:"\\a')
+DOCUMENTS = st.recursive(
+    st.just(0) | TEXT,
+    lambda inner: st.lists(inner, min_size=1) | st.dictionaries(TEXT, inner, min_size=1),
+)
+
+
+@pytest.mark.parametrize("parser", CHECKS)
+def test_damaged_input_breaks_no_promise(parser):
+    chance, bodies = random.Random(parser), seeds()[parser]
+    spares = spare_parts(bodies)
+    for body in bodies:
+        CHECKS[parser](body)
+    for _ in range(150):
+        CHECKS[parser](damage(chance.choice(bodies), chance, spares))
+
+
+def values_in(value):
+    """Keys too, but not the document itself."""
+    if isinstance(value, dict):
+        return sum(2 + values_in(each) for each in value.values())
+    return sum(1 + values_in(each) for each in value) if isinstance(value, list) else 0
+
+
+@given(DOCUMENTS, st.integers(1, 9))
+def test_values_are_counted_outside_strings_however_the_bytes_are_cut(document, size):
+    chunks, count = pieces(json.dumps(document).encode(), size), values_in(document)
+    assert not is_dense(chunks, count)
+    assert is_dense(chunks, count - 1)
+
+
+@pytest.mark.parametrize("wire", ["chat", "converse"])
+def test_an_event_with_too_many_values_fails_but_a_text_full_of_commas_does_not(wire):
+    def failure(value):
+        event = {"choices": [], "a": value}
+        line = b"data: %b\n\n" % json.dumps(event).encode()
+        body = line if wire == "chat" else amazon_frame("metadata", event)
+        return decode(route(wire), body)[-1].failure
+
+    assert "more than 2,000,000 values" in failure([[]] * MAX_VALUES).reason
+    assert failure("[]," * MAX_VALUES).code == "upstream_stream_incomplete"
