@@ -1,5 +1,6 @@
 """`zuno team`: members, tokens, limits, the audit log and service health."""
 
+import os
 import shlex
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import click
 
 from zuno_cli.admin import When, budget_line, checked, dollars, pages
 from zuno_cli.connection import asynchronous, connect
-from zuno_cli.output import json_option, local_time, note, say, say_json, say_table
+from zuno_cli.output import json_option, local_time, note, plain, say, say_json, say_table
 from zuno_proto import team as service
 from zuno_proto.base import Empty, now_ms
 from zuno_proto.limits import Budget, Gauge, Spend
@@ -87,9 +88,16 @@ async def edit(name: str, admin: bool | None, new_name: str | None) -> None:
 
 @team.command()
 @click.argument("name")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask. Without a terminal it never does.")
 @asynchronous
-async def remove(name: str) -> None:
-    """Remove a member and revoke their tokens. Their usage stays in the reports."""
+async def remove(name: str, yes: bool) -> None:
+    """Remove a member, and erase their sessions and personal credentials.
+
+    Their usage stays in the reports. To lock someone out and keep their data, use `revoke`.
+    """
+    if not yes and os.isatty(0):
+        question = f"Remove {name}, and erase their sessions and personal credentials for good?"
+        click.confirm(plain(question), abort=True, err=True)
     note(f"Removed {(await _call(service.REMOVE_MEMBER, member=name)).name}.")
 
 

@@ -183,6 +183,10 @@ class IssuedToken(TokenInfo):
     fingerprint: str | None = Field(description="For `zuno connect --fingerprint`.")
 
 
+class Removed(Model):
+    member_id: str = Field(pattern=r"^mem_[0-9a-f]+$")  # never the team's or the owner's
+
+
 class TokenQuery(Paged):
     member: MemberRef | None = None
     dead: bool = Field(False, description="List revoked and expired tokens too.")
@@ -270,6 +274,10 @@ RESERVE = Endpoint("team", "reserve", Reservations, Verdicts, ("routing",), time
 RENEW = Endpoint("team", "renew", Held, Empty, ("routing",), timeout=5)
 # The same rows as on `USAGE`, for when the next request depends on their being counted.
 SETTLE = Endpoint("team", "settle", UsageRows, Empty, ("routing",), timeout=5)
+
+# Both can be repeated.
+ERASE_CREDENTIALS = Endpoint("auth", "erase", Removed, Empty, ("team",))
+ERASE_SESSIONS = Endpoint("sessions", "erase", Removed, Empty, ("team",), timeout=300)
 
 STUCK = Topic("routing", "stuck", Stuck, ("routing",))
 ACCESS_CHANGED = Topic("team", "access_changed", Empty, SERVICES)

@@ -49,7 +49,7 @@ async def update_member(
 
 @router.delete("/admin/members/{member}")
 async def remove_member(caller: SignedIn, member: InPath) -> team.MemberInfo:
-    """Remove a member and revoke their tokens. Their usage stays in the reports."""
+    """Remove a member, with their tokens, sessions and personal credentials. Usage stays."""
     return await caller.call(team.REMOVE_MEMBER, team.Who(member=member))
 
 

@@ -34,12 +34,19 @@ class Changes:
         secret: str,
         replace: bool = True,
     ) -> bool:
-        entry = _entry(member, action, slot, kind=kind)
+        entry = _entry(member.name, action, slot, kind=kind)
         write = vault.Write(slot=slot, secret=secret, author=member.name, replace=replace)
         return (await self._make(entry, vault.WRITE, write)).done
 
     async def delete(self, member: Member, slot: vault.Slot) -> None:
-        await self._make(_entry(member, "credential.logout", slot), vault.DELETE, slot)
+        await self._make(_entry(member.name, "credential.logout", slot), vault.DELETE, slot)
+
+    async def erase(self, member_id: str) -> Empty:
+        """All that a removed member had stored. Their removal is in the log under who did it."""
+        for record in (await self._bus.call(vault.READ, vault.Read(owners=[member_id]))).records:
+            entry = _entry("zuno", "credential.erase", record.slot)
+            await self._make(entry, vault.DELETE, record.slot)
+        return Empty()
 
     async def rotate_key(self, member: Member) -> vault.Rotated:
         entry = AuditEntry(actor=member.name, action="vault.rotate_key", target="vault")
@@ -74,10 +81,10 @@ class Changes:
             raise
 
 
-def _entry(member: Member, action: str, slot: vault.Slot, **detail: str) -> AuditEntry:
+def _entry(actor: str, action: str, slot: vault.Slot, **detail: str) -> AuditEntry:
     whose = (
         {"scope": "team"}
         if slot.owner == vault.TEAM
         else {"scope": "personal", "member": slot.owner}
     )
-    return AuditEntry(actor=member.name, action=action, target=slot.provider, detail=whose | detail)
+    return AuditEntry(actor=actor, action=action, target=slot.provider, detail=whose | detail)

@@ -65,7 +65,8 @@ def remove(connection: Connection, actor: Member, who: Who) -> MemberInfo:
     tokens.revoke_all(connection, actor, who)
     row = find_member(connection, who.member)
     _spare_owner(row, "removed")
-    connection.execute(update(members).where(members.c.id == row.id).values(handle=None))
+    gone = update(members).values(handle=None, erasing_ms=now_ms())
+    connection.execute(gone.where(members.c.id == row.id))
     audit.note(connection, actor.name, "member.remove", row.name, id=row.id)
     return _described(connection, [row])[0]
 

@@ -1,7 +1,7 @@
 """Puts the team service's transactions on the bus."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from zuno_bus import Bus, Call
+from zuno_bus.tasks import Tasks
 from zuno_db import Database, open_database
 from zuno_proto import team
 from zuno_proto.base import Empty, now_ms
@@ -16,8 +17,12 @@ from zuno_proto.errors import Code, ZunoError
 from zuno_proto.settings import Settings
 from zuno_proto.subjects import SERVICES, Endpoint, Reply, Request
 from zuno_proto.usage import UsageRows
-from zuno_team import audit, grants, members, recording, reports, tokens
+from zuno_team import audit, erasure, grants, members, recording, reports, tokens
 from zuno_team.accounts import HOUR_MS
+
+ERASE_SECONDS = 10  # that an admin waits for it; the rest is done later
+# NATS drops a client whose JWT expires. Until then, services can tell it that its token has.
+PARTING_MS = 10_000
 
 
 @asynccontextmanager
@@ -27,7 +32,13 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
             await db.write(grants.reprieve)
         bus.check("database", db.check)
         Handlers(bus, db, settings).register()
-        yield
+        chores = Tasks()
+        if not settings.solo:
+            chores.spawn(erasure.keep_erasing(bus, db))
+        try:
+            yield
+        finally:
+            await chores.cancel()
 
 
 class Handlers:
@@ -56,7 +67,7 @@ class Handlers:
 
         self._changes(team.ADD_MEMBER, members.add)
         self._changes(team.UPDATE_MEMBER, members.change)
-        self._changes(team.REMOVE_MEMBER, members.remove)
+        self._changes(team.REMOVE_MEMBER, members.remove, then=self._erase)
         self._changes(team.SET_BUDGET, members.set_team_budget)
         self._changes(team.ISSUE_TOKEN, partial(tokens.issue, settings=self._settings))
         self._changes(team.REVOKE_TOKEN, tokens.revoke)
@@ -90,14 +101,21 @@ class Handlers:
         self,
         endpoint: Endpoint[Request, Reply],
         work: Callable[[Connection, team.Member, Request], Reply],
+        then: Callable[[Reply], Awaitable[None]] | None = None,
     ) -> None:
         async def change(call: Call, request: Request) -> Reply:
             reply = await self._db.write(lambda c: work(c, call.member, request))
             await self._bus.publish(team.ACCESS_CHANGED, Empty())
+            if then:
+                await then(reply)
             return reply
 
         # A revocation must be announced even if the admin has hung up.
         self._bus.serve(endpoint, lambda call, request: asyncio.shield(change(call, request)))
+
+    async def _erase(self, member: team.MemberInfo) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(erasure.erase(self._bus, member.id), ERASE_SECONDS)
 
     async def _identify(self, _call: Call, token: team.TokenId | team.TokenDigest) -> team.Member:
         member, unrecorded = await self._db.read(lambda c: tokens.identify(c, token))
@@ -115,7 +133,7 @@ class Handlers:
             message = "Bus credentials need a running server and a token from `zuno team token`."
             raise ZunoError(Code.FORBIDDEN, message)
         expires_ms = min(now_ms() + HOUR_MS, member.expires_ms or now_ms() + HOUR_MS)
-        credentials = member_credentials(signer, member.token_id, expires_ms)
+        credentials = member_credentials(signer, member.token_id, expires_ms + PARTING_MS)
         return team.BusAccess(
             token_id=member.token_id,
             jwt=credentials.jwt,

@@ -39,6 +39,8 @@ members = Table(
     Column("created_ms", BigInteger, nullable=False),
     # The rate limit's state: when, in microseconds, every permit granted will have been earned.
     Column("earned_us", BigInteger, nullable=False),
+    # When they were removed, until their credentials and sessions are known to be erased.
+    Column("erasing_ms", BigInteger),
 )
 
 tokens = Table(

@@ -11,5 +11,10 @@ def issuer(provider):
 
 
 @pytest.fixture
-async def world(cluster, provider, issuer):
-    return await World(cluster, provider, issuer).start()
+def new_world(cluster, provider, issuer):
+    return World(cluster, provider, issuer)
+
+
+@pytest.fixture
+async def world(new_world):
+    return await new_world.start()

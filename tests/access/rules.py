@@ -133,6 +133,7 @@ vault.rotate                           auth
 
 auth.credential                        worker
 auth.holdings                          config
+auth.erase                             team
 auth.providers                         members
 auth.key_variables                     members
 auth.diagnose                          members
@@ -192,6 +193,7 @@ sessions.begin                         routing
 sessions.commit                        routing
 sessions.abandon                       routing
 sessions.renew                         routing
+sessions.erase                         team
 
 team.identify                          auth config routing sessions team
 team.authenticate                      api

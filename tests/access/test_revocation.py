@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness import eventually
 from tests.standins import Answer
+from zuno_cli import connection, membership
 from zuno_proto import routing, sessions, team
 from zuno_proto.base import Empty, now_ms
 from zuno_proto.errors import ZunoError
@@ -25,7 +26,7 @@ async def rest(chunks):
     return "".join([chunk async for chunk in chunks])
 
 
-@pytest.mark.parametrize("ending", ["revoked", "removed", "expired", "expired with team down"])
+@pytest.mark.parametrize("ending", ["revoked", "removed", "expired"])
 async def test_a_dead_token_loses_its_connections_streams_and_turns(world, ending):
     cluster, provider, ann, bob = world.cluster, world.provider, world.ann, world.bob
     watched, _ = await world.session()
@@ -35,12 +36,13 @@ async def test_a_dead_token_loses_its_connections_streams_and_turns(world, endin
     await bob.bus.call(routing.SUBMIT, routing.TurnRequest(texts=["Bob's"]))
     spared = await asyncio.to_thread(provider.wait)
 
-    expires_ms = now_ms() + LIFETIME_MS if "expired" in ending else None
+    expires_ms = now_ms() + LIFETIME_MS if ending == "expired" else None
     wanted = team.IssueToken(member=ann.id, expires_ms=expires_ms)
     token = await world.owner.call(team.ISSUE_TOKEN, wanted)
-    http, bus = cluster.http(token.token), await cluster.as_member(token.id)
+    http, joined = cluster.http(token.token), await membership.join(cluster.url, token.token, None)
     async with AsyncExitStack() as stack:
         opened = stack.enter_async_context
+        bus = await opened(await connection.join(joined.ticket, joined.url))
         body = {"model": "p/m", "input": "hi", "stream": True}
         answer = await opened(http.stream("POST", "/v1/responses", json=body))
         events = await opened(http.stream("GET", f"/api/session/{watched}/event"))
@@ -53,20 +55,20 @@ async def test_a_dead_token_loses_its_connections_streams_and_turns(world, endin
             await world.owner.call(team.REVOKE_TOKEN, team.TokenId(id=token.id))
         elif ending == "removed":
             await world.owner.call(team.REMOVE_MEMBER, team.Who(member=ann.id))
-        elif ending == "expired with team down":
-            await cluster.stop("team")
+        else:
+            await cluster.stop("team")  # expiry needs nobody's word
 
         last = await rest(answer.aiter_text())
         assert "This token" in last and "response.completed" not in last
         assert '"unauthorized"' in await rest(events.aiter_text())
         assert await refusal(attended.result()) == "unauthorized"
+        assert await refusal(bus.call(sessions.LIST, sessions.SessionQuery())) == "unauthorized"
     await eventually(lambda: all(request.hung_up for request in provider.requests[1:]))
     assert (await http.get("/api/me")).status_code == 401
     assert (await http.post("/api/bus")).status_code == 401
-    assert await refusal(bus.call(sessions.LIST, sessions.SessionQuery())) == "unauthorized"
     assert not spared.closed.is_set()
 
-    if ending in ("revoked", "expired"):  # her other token still works, and nothing was lost
+    if ending == "revoked":  # her other token still works, and nothing was lost
 
         async def stopped():
             session = await ann.bus.call(sessions.GET, sessions.Ref(session=left.session_id))

@@ -30,6 +30,7 @@ def upgrade() -> None:
         *columns(sa.Boolean, "admin"),
         *columns(sa.JSON, "limits"),
         *columns(sa.BigInteger, "created_ms earned_us"),
+        *columns(sa.BigInteger, "erasing_ms", nullable=True),
     )
     op.create_table(
         "tokens",
