@@ -38,6 +38,12 @@ def docker_answers():
         return False
 
 
+def published(container, inside, port):
+    """On loopback only, which `with_bind_ports` cannot say."""
+    container.ports[f"{inside}/tcp"] = ("127.0.0.1", port)
+    return container
+
+
 class Nats:
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -83,7 +89,7 @@ class Nats:
             config = self.authority.server_config("0.0.0.0:4222", Path("/tmp/jetstream"))
             container = DockerContainer(NATS_IMAGE, command="-c /zuno.conf")
             container.with_copy_into_container(config.encode(), "/zuno.conf")
-            self._container = container.with_bind_ports(4222, ("127.0.0.1", self.port)).start()
+            self._container = published(container, 4222, self.port).start()
         wait_for(self._greets)
 
     def _greets(self):
@@ -147,7 +153,7 @@ class Postgres:
 
         env = {"POSTGRES_USER": "zuno", "POSTGRES_PASSWORD": "zuno"}
         container = DockerContainer(POSTGRES_IMAGE, env=env)
-        self._container = container.with_bind_ports(5432, ("127.0.0.1", self.port)).start()
+        self._container = published(container, 5432, self.port).start()
 
     def _start_binary(self):
         kegs = [

@@ -71,8 +71,7 @@ class Deployment:
         page = (ROOT / "docs/deployment.md").read_text()
         block = re.search(rf"### {heading}\n.*?```sh\n(.*?)```", page, re.DOTALL)[1]
         for line in block.splitlines():
-            if line != "docker compose build":
-                self.sh(line)
+            self.sh(line)
 
     def zuno(self, command, input=""):
         return self.sh(f"docker compose exec -T team zuno {command}", input)
@@ -81,9 +80,7 @@ class Deployment:
 @pytest.fixture
 def deployment(tmp_path):
     deployment = Deployment(tmp_path)
-    base = os.environ.get("ZUNO_PYTHON_IMAGE")
-    argument = f"--build-arg PYTHON_IMAGE={base}" if base else ""
-    deployment.sh(f"docker build -t zuno:walkthrough {argument} {ROOT}")
+    deployment.sh("docker compose build")
     yield deployment
     print(deployment.sh("docker compose logs --tail 30").stdout)
     deployment.sh("docker compose down --volumes")
