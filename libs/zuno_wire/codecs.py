@@ -13,6 +13,7 @@ from zuno_wire.converse.decode import ConverseDecoder
 from zuno_wire.decoding import Decoder
 from zuno_wire.gemini import encode as gemini
 from zuno_wire.gemini.decode import GeminiDecoder
+from zuno_wire.messages import betas
 from zuno_wire.messages import encode as messages
 from zuno_wire.messages.decode import MessagesDecoder
 from zuno_wire.responses import encode as responses
@@ -33,12 +34,14 @@ class Encoder(Protocol):
 class Codec:
     encode: Encoder
     decoder: Callable[[Route], Decoder]
+    # The headers without which an encoded body would be refused.
+    headers: Callable[[Json, Route], dict[str, str]] = lambda body, route: {}
 
 
 CODECS: dict[Wire, Codec] = {
     "responses": Codec(responses.encode, ResponsesDecoder),
     "chat": Codec(chat.encode, ChatDecoder),
-    "messages": Codec(messages.encode, MessagesDecoder),
+    "messages": Codec(messages.encode, MessagesDecoder, betas.headers),
     "converse": Codec(converse.encode, ConverseDecoder),
     "gemini": Codec(gemini.encode, GeminiDecoder),
 }

@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from zuno_proto.conversation import Json, Prompt
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routes import Route
+from zuno_wire import levels
 
 DEFAULT_MAX_TOKENS = 32_000
 JSON_ONLY = "Answer with one JSON object and nothing else."
@@ -58,7 +59,9 @@ def effort(prompt: Prompt, route: Route) -> str | None:
     """The reasoning level. Clients ask for one blindly, so theirs needs a model that reasons."""
     level = prompt.effort if prompt.effort and route.capabilities.reasoning else None
     chosen = level or route.options.reasoning_effort
-    return "off" if chosen == "none" else chosen
+    return (
+        levels.nearest(route.wire_model, "off" if chosen == "none" else chosen) if chosen else None
+    )
 
 
 def openai_effort(prompt: Prompt, route: Route) -> str | None:

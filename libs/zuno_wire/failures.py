@@ -24,16 +24,20 @@ _CODES = {
         internal_server_error server_is_overloaded slow_down service_unavailable
         service_unavailable_error unavailable internal deadline_exceeded internalserverexception
         serviceunavailableexception modelnotreadyexception modeltimeoutexception
-        modelstreamerrorexception insufficient_system_resource network_error""",
+        modelstreamerrorexception insufficient_system_resource network_error overloaded
+        vector_store_timeout""",
     FailureKind.STREAM: """upstream_stream_error upstream_stream_incomplete
         upstream_stream_idle_timeout malformed_upstream_tool_arguments request_deadline_exceeded""",
     FailureKind.AUTH: """authentication_error permission_error invalid_api_key api_key_invalid
         unauthenticated permission_denied accessdeniedexception""",
     FailureKind.CONTEXT_LIMIT: """context_length_exceeded context_window_exceeded
         exceed_context_size_error""",
-    FailureKind.REFUSAL: "content_filter content_policy_violation",
+    FailureKind.REFUSAL: """content_filter content_policy_violation image_content_policy_violation
+        bio_policy misalignment_policy_violation""",
     FailureKind.PROTOCOL: "upstream_protocol_error invalid_upstream_tool_call",
-    FailureKind.FATAL: """insufficient_quota reasoning_replay_context_mismatch
+    FailureKind.FATAL: """insufficient_quota billing_hard_limit_reached credit_balance_exhausted
+        organization_spend_limit_exceeded project_spend_limit_exceeded
+        organization_usage_limit_exceeded reasoning_replay_context_mismatch
         missing_tool_declaration missing_historical_tool_binding invalid_encrypted_content""",
 }
 _KINDS = {code: kind for kind, codes in _CODES.items() for code in codes.split()}
@@ -44,7 +48,8 @@ _TOO_LONG = re.compile(
     r"(prompt|input) is too long|maximum (context|prompt) length|input tokens? exceeded"
     r"|too many input tokens|input token count.{0,40} exceeds"
     r"|exceeds? (the )?(model's |available )?context (window|size|limit|length)"
-    r"|reduce the length of the messages",
+    r"|reduce the length of the messages|exceeded (max context length|model token limit)"
+    r"|prompt exceeds max length|context window exceeds limit",
     re.IGNORECASE,
 )
 _REQUEST_IDS = (

@@ -20,6 +20,7 @@ from zuno_proto.routes import Route
 INTERRUPTED = "The tool call was interrupted and has no result."
 NO_OUTPUT = "(no output)"
 CONTINUE = "Continue."
+NOTED = "Noted."
 
 _INTERRUPTED = Text(INTERRUPTED)
 

@@ -20,6 +20,7 @@ from zuno_proto.conversation import (
 )
 from zuno_proto.routes import Route
 from zuno_proto.stream import Replay, Withheld
+from zuno_wire.claude import refuses_old_thinking
 from zuno_wire.converse.encode import calls_become_text
 
 AUXILIARY = ("title", "summary", "compaction")
@@ -36,11 +37,16 @@ def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prom
     if governed:
         ambiguous, report.restored_boundaries = _boundaries(prompt.messages, origin)
     loses_calls = route.wire == "converse" and calls_become_text(prompt, route)
+    off = (
+        prompt.purpose in AUXILIARY
+        or (governed and route.options.reasoning_replay == "off")
+        or refuses_old_thinking(prompt, route)
+    )
 
     def objection(message: Message) -> Withheld | None:
         if message.origin != origin:
             return "origin"
-        if prompt.purpose in AUXILIARY or (governed and route.options.reasoning_replay == "off"):
+        if off:
             return "off"
         max_age = route.options.reasoning_replay_max_age
         if governed and max_age is not None and now_ms - message.created_ms >= max_age:

@@ -87,8 +87,12 @@ class Catalog:
             long = _only(cost.get("context_over_200k"), schema.Rates)
             block["cost"] = cost | {"context_over_200k": long}
         if isinstance(route := entry.get("provider"), dict):
+            # Vertex's other publishers are listed as a compatible server, but need Google's token.
+            on_vertex = str(route.get("api")).endswith("/endpoints/openapi")
             block["provider"] = {
-                "transport": _TRANSPORTS.get(str(route.get("npm"))),
+                "transport": "google-vertex"
+                if on_vertex
+                else _TRANSPORTS.get(str(route.get("npm"))),
                 "surface": _SURFACES.get(str(route.get("shape"))),
                 "api": route.get("api"),
             }

@@ -67,7 +67,9 @@ BUILT_IN = {
     "groq": _compatible("Groq", "GROQ_API_KEY", "https://api.groq.com/openai/v1"),
     "mistral": _compatible("Mistral", "MISTRAL_API_KEY", "https://api.mistral.ai/v1"),
     "moonshotai": _compatible("Moonshot AI", "MOONSHOT_API_KEY", "https://api.moonshot.ai/v1"),
+    "perplexity": _compatible("Perplexity", "PERPLEXITY_API_KEY", "https://api.perplexity.ai"),
     "togetherai": _compatible("Together AI", "TOGETHER_API_KEY", "https://api.together.xyz/v1"),
+    "venice": _compatible("Venice AI", "VENICE_API_KEY", "https://api.venice.ai/api/v1"),
     "vercel": _compatible(
         "Vercel AI Gateway", "AI_GATEWAY_API_KEY", "https://ai-gateway.vercel.sh/v1"
     ),

@@ -29,6 +29,8 @@ def wire_for(
     """The model's surface, then what the transport or its profile decides, then the provider's."""
     if transport == "bedrock" and options.get("operation") == "invoke-with-response-stream":
         return "messages"
+    if transport == "google-vertex" and "/" in model.removeprefix("models/"):
+        return "chat"  # another publisher's model, such as meta/llama-…
     if transport in FIXED:
         return FIXED[transport]
     if of_model:

@@ -38,6 +38,15 @@ PATHS: dict[Wire, dict[Action, str]] = {
     "chat": {"generate": "/chat/completions"},
     "messages": {"generate": "/messages", "count_tokens": "/messages/count_tokens"},
 }
+# AWS's separate partitions, by how their regions' names begin.
+AWS_DOMAINS = {
+    "cn-": "amazonaws.com.cn",
+    "eusc-": "amazonaws.eu",
+    "eu-isoe-": "cloud.adc-e.uk",
+    "us-iso-": "c2s.ic.gov",
+    "us-isob-": "sc2s.sgov.gov",
+    "us-isof-": "csp.hci.ic.gov",
+}
 HOST_LABEL = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
@@ -111,20 +120,26 @@ def vertex(target: Target, project: str | None, location: str) -> Endpoint:
             f"{route.provider} has no Google Cloud project. Set "
             f"provider.{route.provider}.options.project or GOOGLE_CLOUD_PROJECT.",
         )
-    anthropic = route.transport == "google-vertex-anthropic"
     if _label(route, "location", location) == "global":
         host = "aiplatform.googleapis.com"
-    elif anthropic and location in ("us", "eu"):
+    elif location in ("us", "eu"):
         host = f"aiplatform.{location}.rep.googleapis.com"
     else:
         host = f"{location}-aiplatform.googleapis.com"
-    if anthropic:
-        path = f"/publishers/anthropic/models/{quote(route.wire_model, safe='@')}:streamRawPredict"
+    paths: dict[Action, str]
+    if route.wire == "messages":
+        models = "/publishers/anthropic/models"
+        paths = {
+            "generate": f"{models}/{quote(route.wire_model, safe='@')}:streamRawPredict",
+            "count_tokens": f"{models}/count-tokens:rawPredict",
+        }
+    elif route.wire == "chat":
+        paths = {"generate": "/endpoints/openapi/chat/completions"}
     else:
-        path = f"/publishers/google{_gemini_path(route)}"
+        paths = {"generate": f"/publishers/google{_gemini_path(route)}"}
     return Endpoint(
         _parsed(route, target.base_url or f"https://{host}/v1"),
-        {"generate": path},
+        paths,
         f"/projects/{quote(project, safe=':')}/locations/{location}",
     )
 
@@ -167,7 +182,8 @@ def _bedrock_url(route: Route, region: str) -> str:
                 f"provider.{route.provider}.options.region to one of {', '.join(MANTLE_REGIONS)}.",
             )
         return f"https://bedrock-mantle.{region}.api.aws/openai/v1"
-    root = f"https://bedrock-runtime.{region}.amazonaws.com"
+    domain = next((d for p, d in AWS_DOMAINS.items() if region.startswith(p)), "amazonaws.com")
+    root = f"https://bedrock-runtime.{region}.{domain}"
     return root if route.transport == "bedrock" else f"{root}/openai/v1"
 
 

@@ -19,8 +19,11 @@ async def generate(sender: Sender, call: Call, request: Generate) -> Outcome:
     upstream = await sender.prepare(request.member, request.route)
     route = upstream.route
     prompt, report = replay.select(request.prompt, route, upstream.origin, now_ms())
-    body = msgspec.json.encode(CODECS[route.wire].encode(prompt, route, chatgpt=upstream.chatgpt))
-    result = await sender.stream(upstream, body, _Frames(call, upstream.origin, report))
+    codec = CODECS[route.wire]
+    fields = codec.encode(prompt, route, chatgpt=upstream.chatgpt)
+    body, headers = msgspec.json.encode(fields), codec.headers(fields, route)
+    del fields  # or a long answer would keep the history once more
+    result = await sender.stream(upstream, body, _Frames(call, upstream.origin, report), headers)
     return result.outcome(Outcome)
 
 

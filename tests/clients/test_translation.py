@@ -9,7 +9,7 @@ from tests.standins import Answer, Raw
 
 PNG = "iVBORw0KGgoAAAANSUhEUg=="
 URL = f"data:image/png;base64,{PNG}"
-SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}}
+SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "additionalProperties": False}
 TOOL = {"name": "ls", "description": "Lists."}
 FORMAT = {"name": "output", "schema": SCHEMA}
 SHARED = {"temperature": 0.5, "top_p": 0.9}

@@ -141,6 +141,15 @@ def test_the_catalog_chooses_among_bedrocks_transports(load):
     ]
 
 
+def test_other_publishers_on_vertex_speak_chat_with_googles_credentials(load):
+    api = "https://${GOOGLE_VERTEX_ENDPOINT}/v1/projects/p/locations/l/endpoints/openapi"
+    models = {"meta/llama": {"provider": {"npm": "@ai-sdk/openai-compatible", "api": api}}}
+    catalog = {"google-vertex": {"npm": "@ai-sdk/google-vertex", "models": models}}
+    found = load({}, catalog).target("google-vertex/meta/llama")
+    assert (found.route.transport, found.route.wire) == ("google-vertex", "chat")
+    assert found.base_url is None
+
+
 async def test_a_provider_that_only_the_catalog_knows_is_fetched_once(mirror, command):
     first = command()
     plans = await asyncio.gather(*(first.plan("acme/big", None) for _ in range(3)))

@@ -3,6 +3,7 @@
 import re
 import time
 
+from tests.standins import models
 from tests.standins.framing import Delta, new_id, openai_error, sse
 from tests.standins.replies import Call, Thought, halves, words
 from tests.standins.request import check_tool_names, last_user_text, only, require, texts
@@ -51,6 +52,7 @@ def read(request):
 def check(request, extra):
     body = request.body
     only(body, f"{FIELDS} {extra} {OPENROUTER_FIELDS if request.host == 'openrouter' else ''}")
+    models.check_effort(request, body.get("reasoning_effort"))
     require(body["messages"], "'messages' is empty.", "empty_array")
     require(request.stream or not body.get("stream_options"), "'stream_options' needs 'stream'.")
     require(body.get("tools") != [], "'tools' is empty.", "empty_array")

@@ -1,9 +1,10 @@
 """Bedrock Converse. Bodies are held to botocore's model of the service."""
 
+import json
 import re
 from functools import cache
 
-from tests.standins import messages
+from tests.standins import messages, models
 from tests.standins.framing import Delta, amazon_exception, amazon_frame
 from tests.standins.replies import halves, words
 from tests.standins.request import check_tool_names, last_user_text, require
@@ -91,6 +92,7 @@ def check(request, extra):
         inference.get("temperature"),
         "any" in choice or "tool" in choice,
     )
+    _check_model(request, body, "any" in choice or "tool" in choice)
     require(body["messages"], "A conversation must start with a user message.")
     waiting = []
     for index, message in enumerate(body["messages"]):
@@ -114,10 +116,37 @@ def check(request, extra):
     require(marks <= 4, f"At most 4 cache points are allowed. Found {marks}.")
 
 
+def _check_model(request, body, forced):
+    own = body.get("additionalModelRequestFields", {})
+    wanted = body.get("outputConfig", {}).get("textFormat")
+    schema = wanted and json.loads(wanted["structure"]["jsonSchema"]["schema"])
+    models.check_claude(request, own, own.get("anthropic_beta", []), forced, schema)
+    level = own.get("reasoningConfig", {}).get("maxReasoningEffort")
+    models.check_effort(request, level or own.get("reasoning_effort"))
+    if models.named(request, "gpt-oss"):
+        require("reasoningConfig" not in own, "This model has no reasoningConfig.")
+    if models.named(request, "amazon.nova") and level == "high":
+        unset = body.get("inferenceConfig", {}).keys() <= {"stopSequences"}
+        require(unset, "maxTokens, temperature and topP must be unset at high effort.")
+    for message in body["messages"]:
+        kinds = {kind for block in message["content"] for kind in block} - {"cachePoint"}
+        if "toolResult" not in kinds:
+            continue
+        results = [block["toolResult"] for block in message["content"] if "toolResult" in block]
+        inner = {kind for result in results for block in result["content"] for kind in block}
+        if models.named(request, "claude"):
+            require("document" not in kinds, "A document cannot be beside a toolResult.")
+        if models.named(request, "meta.", "mistral."):
+            require(kinds == {"toolResult"}, "A toolResult must be alone in its turn.")
+        for family, kind in (("nova", "document"), ("mistral.", "image")):
+            refused = models.named(request, family) and kind in inner
+            require(not refused, f"This model takes no {kind} in a toolResult.")
+
+
 def verify(request, ledger, arguments_by_value):
     for index, message in enumerate(request.body["messages"]):
         blocks = [_as_anthropic(block) for block in message["content"]]
-        messages.verify_blocks(request, ledger, blocks, f"messages.{index}")
+        messages.verify_blocks(request, ledger, blocks, index)
 
 
 def whole(request, answer, ledger):

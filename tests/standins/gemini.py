@@ -3,6 +3,7 @@
 import base64
 import re
 
+from tests.standins import models
 from tests.standins.framing import Delta, dump, google_error, new_id
 from tests.standins.replies import Call, Thought, words
 from tests.standins.request import check_tool_names, last_user_text, require
@@ -68,6 +69,7 @@ def check(request, extra):
     only(generation, GENERATION_FIELDS, "generationConfig")
     thinking = generation.get("thinkingConfig", {})
     only(thinking, "includeThoughts thinkingBudget thinkingLevel", "thinkingConfig")
+    models.check_effort(request, thinking.get("thinkingLevel"))
     both = "thinkingBudget" in thinking and "thinkingLevel" in thinking
     require(not both, "Set a thinking budget or a level, not both.")
     declared = [d for tool in body.get("tools", []) for d in tool.get("functionDeclarations", [])]

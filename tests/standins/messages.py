@@ -3,6 +3,7 @@
 import base64
 import re
 
+from tests.standins import models
 from tests.standins.framing import (
     Delta,
     amazon_exception,
@@ -64,7 +65,8 @@ def read(request):
 
 def check(request, extra):
     body = request.body
-    only(body, f"{FIELDS} {HOST_FIELDS[request.host]} {extra}")
+    counted = "model" if request.action == "count" else ""
+    only(body, f"{FIELDS} {HOST_FIELDS[request.host]} {counted} {extra}")
     if version := VERSIONS.get(request.host):
         require(body.get("anthropic_version") == version, f"anthropic_version must be {version}.")
     else:
@@ -81,6 +83,9 @@ def check(request, extra):
             require(tool["input_schema"].get("type") == "object", "input_schema must be an object")
     forced = choice["type"] in ("any", "tool")
     check_thinking(body.get("thinking"), body.get("max_tokens"), body.get("temperature"), forced)
+    betas = request.headers.get("anthropic-beta", "").split(",")
+    betas = body.get("anthropic_beta", []) if request.host == "bedrock" else betas
+    models.check_claude(request, body, betas, forced, body.get("output_config"))
     system = _blocks(body.get("system") or [])
     for index, block in enumerate(system):
         _check_block(block, f"system.{index}")
@@ -153,15 +158,20 @@ def check_results(calls, results):
 
 def verify(request, ledger, arguments_by_value):
     for index, message in enumerate(request.body["messages"]):
-        verify_blocks(request, ledger, _blocks(message["content"]), f"messages.{index}")
+        verify_blocks(request, ledger, _blocks(message["content"]), index)
 
 
-def verify_blocks(request, ledger, blocks, where):
+def verify_blocks(request, ledger, blocks, index):
     for position, block in enumerate(blocks):
         if value := seal_of(block):
-            at = f"{where}.content.{position}: invalid signature"
+            at = f"messages.{index}.content.{position}: invalid signature"
             bound = ledger.open(request, value, at)
             check_signed(bound, block.get("thinking"), _output(blocks[position:]), at)
+            require(
+                bound["prefix"] == models.prefix(request, index)
+                or models.drops_stale_thinking(request),
+                f"{at}. It belongs to a different conversation.",
+            )
 
 
 def content(request, answer, ledger):
@@ -170,7 +180,8 @@ def content(request, answer, ledger):
     for part in reversed(answer.parts):
         if isinstance(part, Thought):
             text = None if part.redacted else part.text
-            value = ledger.issue(request, thought=text, following=transcript(_output(blocks)))
+            following, prefix = transcript(_output(blocks)), models.prefix(request)
+            value = ledger.issue(request, thought=text, following=following, prefix=prefix)
             block = {"type": "thinking", "thinking": text, "signature": value}
             block = {"type": "redacted_thinking", "data": value} if part.redacted else block
         elif isinstance(part, Call):

@@ -40,6 +40,7 @@ ROUTES = [
     ("/messages(/(?P<verb>count_tokens))?", "messages", "anthropic"),
     (f"/model/{_MODEL}/(?P<verb>converse(-stream)?)", "converse", "bedrock"),
     (f"/model/{_MODEL}/(?P<verb>invoke(-with-response-stream)?)", "messages", "bedrock"),
+    ("/anthropic/models/(?P<verb>count-tokens):rawPredict", "messages", "vertex"),
     (f"/anthropic/models/{_MODEL}:(?P<verb>streamRawPredict|rawPredict)", "messages", "vertex"),
     (f"/publishers/google{_GEMINI}", "gemini", "vertex"),
     (_GEMINI, "gemini", "google"),

@@ -4,6 +4,7 @@ import re
 import time
 from itertools import takewhile
 
+from tests.standins import models
 from tests.standins.framing import Delta, new_id, openai_error, sse
 from tests.standins.replies import Call, Thought, halves, words
 from tests.standins.request import (
@@ -67,6 +68,9 @@ def check(request, extra):
         require(all(i.get("role") != "system" for i in items), "System messages are not allowed")
     only(body, f"{FIELDS} {extra}")
     only(body.get("reasoning") or {}, "effort summary context mode", "reasoning")
+    models.check_effort(request, (body.get("reasoning") or {}).get("effort"))
+    if models.named(request, "grok"):
+        require("metadata" not in body, "Argument not supported: metadata")
     only(body.get("text") or {}, "format verbosity", "text")
     require(items, "The input is empty.", "missing_required_parameter")
     require(

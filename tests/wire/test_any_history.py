@@ -68,7 +68,9 @@ def random_request(rng):
         "effort": rng.choice([None, "off", "minimal", "high", "max"]),
         "max_tokens": rng.choice([None, 1, 2000]),
         "temperature": rng.choice([None, 0, 1.5]),
-        "output_format": rng.choice([None, OutputFormat(), OutputFormat({"type": "object"})]),
+        "output_format": rng.choice(
+            [None, OutputFormat(), OutputFormat({"type": "object", "properties": {"a": {}}})]
+        ),
         "purpose": rng.choice(["main-turn", "client", "compaction"]),
     }
 

@@ -72,7 +72,7 @@ EFFORTS = [
     (
         route("converse", "us.amazon.nova-2-lite-v1:0"),
         "additionalModelRequestFields.reasoningConfig.maxReasoningEffort",
-        [None, "low", "medium", "high", "xhigh", "max"],
+        [None, "low", "medium", "high", "high", "high"],
     ),
     (
         route("gemini", "gemini-3-flash"),

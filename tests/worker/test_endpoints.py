@@ -52,6 +52,22 @@ def vertex(host, location, rest):
     ("transport", "settings", "expected"),
     [
         ("openai", {}, "https://api.openai.com/v1/responses"),
+        (
+            "bedrock",
+            {"region": "eusc-de-east-1"},
+            "https://bedrock-runtime.eusc-de-east-1.amazonaws.eu/model/m/converse-stream",
+        ),
+        (
+            "google-vertex",
+            {"project": "j", "location": "us"},
+            vertex("aiplatform.us.rep", "us", f"google/{GEMINI}"),
+        ),
+        (
+            "google-vertex",
+            {"project": "j", "location": "global", "route": {"wire": "chat"}},
+            "https://aiplatform.googleapis.com/v1/projects/j/locations/global"
+            "/endpoints/openapi/chat/completions",
+        ),
         ("openai", {"route": {"wire": "chat"}}, "https://api.openai.com/v1/chat/completions"),
         ("openai", {"key": CHATGPT}, "https://chatgpt.com/backend-api/codex/responses"),
         (

@@ -29,13 +29,14 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
     tools = toolset(prompt, route)
     reasoner = controls.OPENAI_REASONER.search(route.wire_model)
     sampling = controls.sampling(prompt, route, usually=not reasoner)
-    renamed = _is_openai(route) or (reasoner and not _is_openrouter(route))
+    renamed = (_is_openai(route) and not _is_mistral(route)) or (
+        reasoner and not _is_openrouter(route)
+    )
     body = {
         "model": route.wire_model,
         "messages": _messages(prompt, route, tools),
         "stream": True,
-        # Mistral reports usage unasked, and refuses fields that it does not know.
-        "stream_options": None if route.provider == "mistral" else {"include_usage": True},
+        "stream_options": {"include_usage": True} if wants_stream_options(route) else None,
         "max_completion_tokens" if renamed else "max_tokens": controls.max_tokens(prompt, route),
         "temperature": sampling.temperature,
         "top_p": sampling.top_p,
@@ -54,6 +55,11 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
         **controls.vendor_fields(route, *_VENDOR_FIELDS),
     }
     return controls.finished(body, prompt, route)
+
+
+def wants_stream_options(route: Route) -> bool:
+    """Mistral reports usage unasked, and refuses fields that it does not know."""
+    return route.provider != "mistral"
 
 
 def _is_openai(route: Route) -> bool:
@@ -126,7 +132,7 @@ def _ids(route: Route) -> history.IdRule:
 def _messages(prompt: Prompt, route: Route, tools: Toolset) -> list[Json]:
     system, rest = history.split_system(prompt)
     # Many open models' templates refuse a system message anywhere but first.
-    developer = "user" if route.transport == "openai-compatible" else "system"
+    developer = "system" if route.transport in ("openai", "openrouter") else "user"
     declared = history.declared_tools(prompt, route, tools.names)
 
     messages: list[Json] = [{"role": "system", "content": "\n\n".join(system)}] if system else []
@@ -147,7 +153,7 @@ def _results_acknowledged(messages: list[Json]) -> list[Json]:
     spaced: list[Json] = []
     for message in messages:
         if message["role"] == "user" and spaced and spaced[-1]["role"] == "tool":
-            spaced.append({"role": "assistant", "content": "Noted."})
+            spaced.append({"role": "assistant", "content": history.NOTED})
         spaced.append(message)
     return spaced
 

@@ -19,6 +19,7 @@ from zuno_proto.conversation import (
 from zuno_proto.routes import Route
 from zuno_wire import claude, content, controls, history
 from zuno_wire.controls import present
+from zuno_wire.messages import betas
 from zuno_wire.tools import Toolset, object_schema, toolset
 
 _CACHE = {"cachePoint": {"type": "default"}}
@@ -62,19 +63,23 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
     additional = controls.merged(
         additional, controls.vendor_object(route, "additional_model_request_fields")
     )
+    messages = [m for t, b in zip(turns, blocks, strict=True) for m in _messages(t.role, b, route)]
     body = {
         "system": system or None,
-        "messages": [{"role": t.role, "content": b} for t, b in zip(turns, blocks, strict=True)],
+        "messages": messages,
         "toolConfig": present({"tools": declarations, "toolChoice": _choice(tools)})
         if tools
         else None,
         "inferenceConfig": inference or None,
         "additionalModelRequestFields": additional or None,
-        "outputConfig": _output_config(wanted) if wanted and wanted.json_schema else None,
+        "outputConfig": _output_config(wanted, route) if wanted and wanted.json_schema else None,
         "guardrailConfig": controls.vendor_field(route, "guardrail_config"),
         "performanceConfig": controls.vendor_field(route, "performance_config"),
     }
-    return controls.finished(body, prompt, route)
+    body = controls.finished(body, prompt, route)
+    if isinstance(own := body.get("additionalModelRequestFields"), dict):
+        body["additionalModelRequestFields"] = betas.with_needed(own)
+    return body
 
 
 def calls_become_text(prompt: Prompt, route: Route) -> bool:
@@ -83,7 +88,7 @@ def calls_become_text(prompt: Prompt, route: Route) -> bool:
 
 
 def _toolset(prompt: Prompt, route: Route) -> Toolset:
-    tools = toolset(prompt, route)
+    tools = claude.choosable(toolset(prompt, route), prompt, route)
     return Toolset([], [], set()) if tools.mode == "none" else tools  # Converse has no such choice
 
 
@@ -94,15 +99,37 @@ def _without_seals_on_calls(message: Message) -> Message:
 
 
 def _is_claude(route: Route) -> bool:
-    # An application profile's ARN names no model, but its entry in the config may.
-    return "claude" in f"{route.wire_model} {route.model}".lower()
+    return "claude" in claude.name(route)
+
+
+def _is_family(route: Route, *families: str) -> bool:
+    return any(family in route.wire_model.lower() for family in families)
+
+
+def _messages(role: str, blocks: list[Json], route: Route) -> list[Json]:
+    """One turn, or three where the model refuses tool results beside what follows them."""
+    results = [block for block in blocks if "toolResult" in block]
+    rest = blocks[len(results) :]
+    if _is_claude(route):
+        apart = any("document" in block for block in rest)
+    else:
+        apart = _is_family(route, "meta.", "mistral.", "writer.") and any(
+            block is not _CACHE for block in rest
+        )
+    if not (results and apart):
+        return [{"role": role, "content": blocks}]
+    return [
+        {"role": "user", "content": results},
+        {"role": "assistant", "content": [{"text": history.NOTED}]},
+        {"role": "user", "content": rest},
+    ]
 
 
 def _has_cache(route: Route) -> bool:
     """A cache point is a ValidationException on a model that has no cache."""
     model = route.wire_model.lower()
     return (
-        claude.version(model) >= (3, 7)
+        claude.version(route) >= (3, 7)
         or "claude-3-5-haiku" in model
         or "amazon.nova" in model
         or bool(route.prices and route.prices.cache_write and "claude-3" not in model)
@@ -118,7 +145,8 @@ def _generation(
     if not declared and (_is_claude(route) or controls.vendor_field(route, "thinking")):
         generation = claude.generation(prompt, route, turns, tools)
         sampling = generation.sampling
-        if generation.thinking and generation.thinking.get("type") != "disabled":
+        thinks = generation.thinking and generation.thinking.get("type") != "disabled"
+        if thinks or claude.version(route) >= (3, 7):  # left out, it can mean only 4,096
             limit = generation.max_tokens
         additional = {
             "thinking": generation.thinking,
@@ -127,7 +155,10 @@ def _generation(
         }
     else:
         sampling = controls.sampling(prompt, route)
-        additional = {"reasoningConfig": declared or _reasoning_config(prompt, route)}
+        additional = {"reasoningConfig": declared} if declared else _effort(prompt, route)
+        hardest = additional.get("reasoningConfig", {}).get("maxReasoningEffort") == "high"
+        if hardest and _is_family(route, "amazon.nova"):  # which then refuses each of these
+            limit, sampling = None, controls.Sampling()
     inference = {
         "maxTokens": limit,
         "temperature": sampling.temperature and min(sampling.temperature, 1.0),
@@ -137,17 +168,26 @@ def _generation(
     return present(inference), present(additional)
 
 
-def _reasoning_config(prompt: Prompt, route: Route) -> Json | None:
+def _effort(prompt: Prompt, route: Route) -> Json:
+    """Converse has no field for it, so each family reads its own."""
     level = controls.effort(prompt, route)
-    if level is None:
-        return None
+    if level is None or _is_family(route, "deepseek.r1"):
+        return {}
+    word = {"off": "none", "minimal": "low"}.get(level, level)
+    if _is_family(route, "gpt-oss", "deepseek.", "zai."):
+        return {"reasoning_effort": word}
+    if _is_family(route, "qwen."):
+        return {"reasoning_config": word}
+    if _is_family(route, "xai."):
+        return {"reasoning": {"effort": word}}
     if level == "off":
-        return {"type": "disabled"}
-    return {"type": "enabled", "maxReasoningEffort": "low" if level == "minimal" else level}
+        return {"reasoningConfig": {"type": "disabled"}}
+    return {"reasoningConfig": {"type": "enabled", "maxReasoningEffort": word}}
 
 
-def _output_config(wanted: OutputFormat) -> Json:
-    schema = {"name": wanted.name, "schema": msgspec.json.encode(wanted.json_schema).decode()}
+def _output_config(wanted: OutputFormat, route: Route) -> Json:
+    rules = claude.closed(wanted.json_schema) if _is_claude(route) else wanted.json_schema
+    schema = {"name": wanted.name, "schema": msgspec.json.encode(rules).decode()}
     return {"textFormat": {"type": "json_schema", "structure": {"jsonSchema": schema}}}
 
 
@@ -176,10 +216,16 @@ class _Blocks:
         self._route = route
         self._numbers = count(1)
         self._has_status = _is_claude(route) or "nova" in route.wire_model.lower()
+        # The kinds of file that the model takes inside a tool's result.
+        self._in_results: tuple[str, ...] = ()
+        if _is_claude(route) or _is_family(route, "meta."):
+            self._in_results = ("image", "document")
+        elif _is_family(route, "nova"):
+            self._in_results = ("image",)
 
     def turn(self, turn: Message) -> list[Json]:
         blocks: list[Json] = []
-        has_document = False
+        moved: list[Json] = []
         for part in turn.parts:
             if type(part) is Text:
                 blocks.append({"text": part.text})
@@ -189,23 +235,27 @@ class _Blocks:
                 arguments = content.arguments_object(part.arguments)
                 blocks.append({"toolUse": {"toolUseId": part.id, "name": name, "input": arguments}})
             elif type(part) is ToolResult:
-                blocks.append({"toolResult": self._result(part)})
+                blocks.append({"toolResult": self._result(part, moved)})
             elif type(part) is Reasoning:
                 blocks.append({"reasoningContent": _reasoning(part)})
             elif type(part) is File:
                 blocks.append(self._file(part))
-                has_document = has_document or "document" in blocks[-1]
-        if has_document and not any("text" in block for block in blocks):
+        blocks += moved
+        if any("document" in b for b in blocks) and not any("text" in b for b in blocks):
             blocks.append({"text": "See the attached document."})  # one alone is refused
         return blocks
 
-    def _result(self, result: ToolResult) -> Json:
+    def _result(self, result: ToolResult, moved: list[Json]) -> Json:
+        """Files that cannot be in it are added to `moved`."""
         text, files = history.result_content(result)
         if history.blank(text):
             text = history.NO_OUTPUT
         if result.is_error and not self._has_status:
             text = f"Error: {text}"
-        block = {"toolUseId": result.call_id, "content": [{"text": text}, *map(self._file, files)]}
+        inside: list[Json] = [{"text": text}]
+        for file in map(self._file, files):
+            (inside if next(iter(file)) in ("text", *self._in_results) else moved).append(file)
+        block = {"toolUseId": result.call_id, "content": inside}
         return block | {"status": "error"} if result.is_error and self._has_status else block
 
     def _file(self, file: File) -> Json:

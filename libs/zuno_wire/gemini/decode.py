@@ -11,7 +11,8 @@ from zuno_wire import usage
 from zuno_wire.decoding import Decoder
 
 _FILTERED = """SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII IMAGE_SAFETY
-    IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION MODEL_ARMOR JAILBREAK PROMPT_BLOCKED"""
+    IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION MODEL_ARMOR JAILBREAK ESCALATION
+    PUP_LIMITED_DISABLED PROMPT_BLOCKED"""
 _BROKEN = """MALFORMED_FUNCTION_CALL MALFORMED_RESPONSE UNEXPECTED_TOOL_CALL TOO_MANY_TOOL_CALLS
     MISSING_THOUGHT_SIGNATURE"""
 
@@ -20,6 +21,7 @@ class GeminiDecoder(Decoder):
     STOPS: ClassVar[Mapping[str, StopReason]] = {
         "STOP": "stop",
         "MAX_TOKENS": "length",
+        "CONTINUATION": "length",
         **dict.fromkeys(_FILTERED.split(), "content-filter"),
         **dict.fromkeys(_BROKEN.split(), "error"),
     }
@@ -36,7 +38,8 @@ class GeminiDecoder(Decoder):
         counts = event.get("usageMetadata")
         if counts and ("totalTokenCount" in counts or "promptTokenCount" in counts):
             self._meter(usage.from_gemini(counts))
-        if blocked := (event.get("promptFeedback") or {}).get("blockReason"):
+        blocked = (event.get("promptFeedback") or {}).get("blockReason")
+        if blocked and not blocked.endswith("_UNSPECIFIED"):
             self._stop = blocked if self.STOPS.get(blocked) else "PROMPT_BLOCKED"
 
     def _part(self, part: Json, response_id: Any) -> None:

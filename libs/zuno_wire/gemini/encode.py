@@ -26,7 +26,7 @@ _UNSIGNED = base64.b64encode(b"context_engineering_is_the_way_to_go").decode()
 _UNSIGNED_ON_VERTEX = base64.b64encode(b"skip_thought_signature_validator").decode()
 
 _BEFORE_3 = re.compile(r"gemini-[12]\b")
-_ALWAYS_THINKS = re.compile(r"gemini-[\d.]+-pro")
+_ALWAYS_THINKS = re.compile(r"gemini-([\d.]+-)?pro")
 _LEVELS = {"xhigh": "high", "max": "high"}
 _BUDGETS = {"minimal": 512, "low": 1024, "medium": 4096, "high": 16_000}
 _MAX_BUDGET = 24_576

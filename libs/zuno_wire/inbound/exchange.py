@@ -23,6 +23,7 @@ from zuno_wire.inbound.responses import passage as responses
 from zuno_wire.inbound.responses import prompt as responses_prompt
 from zuno_wire.inbound.responses.relayed import ResponsesRelayed
 from zuno_wire.inbound.responses.translated import ResponsesTranslated
+from zuno_wire.messages import betas
 from zuno_wire.messages.encode import envelope
 from zuno_wire.responses.chatgpt import restrict
 
@@ -81,19 +82,24 @@ def prepare(
             out = controls.with_overrides(out, extra)
         if chatgpt:
             out = restrict(out)[0]
-        if route.wire == "messages":
-            _fit_transport(out, headers, route)
+    if route.wire == "messages" and "anthropic_version" in envelope(route):
+        _fit_cloud(out, headers, route)
     return Exchange(body.encode(out), headers, partial(passage.reply, asked))
 
 
-def _fit_transport(out: Json, headers: dict[str, str], route: Route) -> None:
+def _fit_cloud(out: Json, headers: dict[str, str], route: Route) -> None:
     """The clouds take Messages with the model in the URL and the version in the body."""
-    del out["model"], out["stream"]
-    out |= envelope(route)
-    if "anthropic_version" in out:
-        headers.pop("anthropic-version", None)
-    if route.transport == "bedrock" and (betas := headers.pop("anthropic-beta", None)):
-        out["anthropic_beta"] = betas.replace(" ", "").split(",")
+    if out.pop("stream", None):
+        del out["model"]
+        out |= envelope(route)
+    else:  # a count, for which one URL serves every model
+        out["anthropic_version"] = envelope(route)["anthropic_version"]
+    headers.pop("anthropic-version", None)
+    if flags := betas.on_clouds(headers.pop(betas.HEADER, "")):
+        if route.transport == "bedrock":
+            out["anthropic_beta"] = flags
+        else:
+            headers[betas.HEADER] = ",".join(flags)
 
 
 def _translate(
@@ -112,9 +118,9 @@ def _translate(
     prompt.cache_key = prompt.cache_key or request.session
     _check_tools(prompt, route)
     prompt, _ = replay.select(prompt, route, asked.origin, 0)
-    return Exchange(
-        body.encode(CODECS[route.wire].encode(prompt, route, chatgpt=chatgpt)), {}, reply
-    )
+    codec = CODECS[route.wire]
+    out = codec.encode(prompt, route, chatgpt=chatgpt)
+    return Exchange(body.encode(out), codec.headers(out, route), reply)
 
 
 def _check_tools(prompt: Prompt, route: Route) -> None:

@@ -26,7 +26,10 @@ class MessagesDecoder(Decoder):
         "tool_use": "tool-calls",
         "max_tokens": "length",
         "model_context_window_exceeded": "length",
+        "pause_turn": "length",
+        "server_timeout": "length",
         "refusal": "content-filter",
+        "schema_enforcement_failed": "error",  # its tool calls must not run
     }
 
     def __init__(self, route: Route) -> None:

@@ -13,6 +13,7 @@ from zuno_proto.conversation import (
 )
 from zuno_proto.routes import Route
 from zuno_wire import claude, content, controls, history
+from zuno_wire.messages import betas
 from zuno_wire.tools import Toolset, object_schema, toolset
 
 _CACHE = {"type": "ephemeral"}
@@ -29,7 +30,7 @@ def envelope(route: Route) -> Json:
 
 
 def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
-    tools = toolset(prompt, route)
+    tools = claude.choosable(toolset(prompt, route), prompt, route)
     texts, rest = history.split_system(prompt)
     declared = history.declared_tools(prompt, route, tools.names)
     rest = history.paired(rest, history.PLAIN_ID, declared=declared)
@@ -41,7 +42,7 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
         else:
             generation.output_config["format"] = {
                 "type": "json_schema",
-                "schema": wanted.json_schema,
+                "schema": claude.closed(wanted.json_schema),
             }
 
     system = [_text(text) for text in texts]
@@ -69,7 +70,8 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
         "stop_sequences": prompt.stop or None,
         **controls.vendor_fields(route, "service_tier", "context_management"),
     }
-    return controls.finished(body, prompt, route)
+    body = controls.finished(body, prompt, route)
+    return betas.with_needed(body) if route.transport == "bedrock" else body
 
 
 def _declarations(tools: Toolset) -> list[Json]:

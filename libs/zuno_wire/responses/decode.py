@@ -14,6 +14,7 @@ from zuno_proto.routes import Route
 from zuno_proto.stream import StopReason
 from zuno_wire import failures, usage
 from zuno_wire.decoding import Decoder, Draft
+from zuno_wire.responses.encode import CALL_CONTEXT
 
 _DELTAS = {
     "response.output_text.delta": "message",
@@ -42,6 +43,8 @@ class ResponsesDecoder(Decoder):
         "incomplete": "length",
         "max_output_tokens": "length",
         "max_tokens": "length",
+        "max_messages": "length",
+        "reasoning_deadline_exceeded": "length",
         "content_filter": "content-filter",
         "cancelled": "error",
     }
@@ -60,6 +63,8 @@ class ResponsesDecoder(Decoder):
         name = event.get("type") or name
         if kind := _DELTAS.get(name):
             item = self._find(event, event.get("item_id"), kind)
+            if item is None and kind == "function_call" and not self._waiting:
+                return  # nothing has named the call yet, and its `done` event has all of it
             if not self._must_wait(item, kind, event, name):
                 self._delta(item or self._add(event, {"type": kind}), event, name)
         elif name == "response.output_item.added":
@@ -152,8 +157,8 @@ class ResponsesDecoder(Decoder):
             draft = item.drafts[0]
             assert isinstance(draft.part, ToolCall)
             draft.part.name = draft.part.name or whole["name"]
-            if namespace := whole.get("namespace"):
-                draft.part.extra = {"namespace": self._string(namespace)}
+            if extra := {key: whole[key] for key in CALL_CONTEXT if whole.get(key)}:
+                draft.part.extra = self._keep(extra)
             self._settle(draft, whole.get("arguments"))
         else:
             sealed = whole.pop("encrypted_content", None)

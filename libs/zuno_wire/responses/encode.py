@@ -19,6 +19,7 @@ from zuno_wire.responses.chatgpt import restrict
 from zuno_wire.tools import Toolset, toolset
 
 ENCRYPTED = "reasoning.encrypted_content"
+CALL_CONTEXT = ("namespace", "caller")  # what a call must come back with, if it came with it
 
 _CALL_IDS = history.IdRule(lambda call_id: 0 < len(call_id) <= 64)
 _MIN_OUTPUT_TOKENS = 16
@@ -70,7 +71,8 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
         include.append(ENCRYPTED)
     if include:
         body["include"] = include
-    if prompt.session_id and controls.foreground(prompt):
+    # xAI answers 400 to any metadata.
+    if prompt.session_id and controls.foreground(prompt) and "grok" not in route.wire_model:
         body = controls.merged(body, {"metadata": {"zuno_session_id": prompt.session_id}})
     return restrict(body)[0] if chatgpt else body
 
@@ -213,8 +215,8 @@ def _output_items(message: Message) -> list[Json]:
                 "name": part.name,
                 "arguments": part.arguments or ("" if sealed else "{}"),
             }
-            if part.extra and "namespace" in part.extra:
-                item["namespace"] = part.extra["namespace"]
+            if part.extra:
+                item |= {key: part.extra[key] for key in CALL_CONTEXT if key in part.extra}
             items.append(item)
         elif type(part) is Text:
             _add_text(items, part)

@@ -2,12 +2,15 @@
 
 from zuno_proto.conversation import Json
 from zuno_proto.routes import Route
+from zuno_wire.chat.encode import wants_stream_options
 from zuno_wire.controls import OPENAI_REASONER, openai_effort
 from zuno_wire.inbound import seals, state
 from zuno_wire.inbound.body import objects, read, splice
 from zuno_wire.inbound.defaults import NO_WISHES, set_defaults
 
 SEALED = ("data", "signature")  # the fields of a reasoning detail
+# Mistral refuses `max_completion_tokens`. DeepSeek ignores it, and the limit with it.
+_ONLY_MAX_TOKENS = ("mistral", "deepseek")
 
 
 def check(fields: Json) -> None:
@@ -33,6 +36,10 @@ def history(body: bytes, fields: Json, origin: str) -> Json:
 def controls(out: Json, fields: Json, route: Route) -> None:
     options = read(fields.get("stream_options") or {}, Json, "stream_options")
     out["stream_options"] = options | {"include_usage": True}
+    if not wants_stream_options(route):
+        del out["stream_options"]
+    if route.provider in _ONLY_MAX_TOKENS and "max_completion_tokens" in out:
+        out.setdefault("max_tokens", out.pop("max_completion_tokens"))
     if fields.get("store"):
         out["store"] = bool(route.options.store)
     renamed = "max_completion_tokens" in out or OPENAI_REASONER.search(route.wire_model)

@@ -202,7 +202,7 @@ def _tool(declared: _Tool, where: str) -> Tool:
 
 
 def _effort(thinking: _Thinking | None, level: Effort | None) -> Effort | None:
-    if thinking and thinking.type == "disabled":
+    if thinking and thinking.type in ("disabled", "between_tools"):
         return "off"
     if level or thinking is None:
         return level
