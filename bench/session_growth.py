@@ -3,7 +3,8 @@
     python -m bench.session_growth
 
 All the services run in this process, on a real NATS. Every answer has an envelope, and every
-request replays all the earlier ones.
+request replays all the earlier ones. Times are this process's CPU, which includes the stand-in
+provider's and leaves out that of NATS and Postgres.
 """
 
 import asyncio
@@ -50,11 +51,11 @@ def stored_bytes(home, url):
 
 
 async def turn(bus, session, text):
-    """In milliseconds."""
-    started = time.perf_counter()
+    """In milliseconds of CPU."""
+    started = time.process_time()
     ended = await bus.call(routing.RUN, routing.TurnRequest(session=session, texts=[text]))
     assert ended.turn.status == "completed"
-    return (time.perf_counter() - started) * 1000
+    return (time.process_time() - started) * 1000
 
 
 async def long_session(home, url, provider, bus):
@@ -72,12 +73,12 @@ async def long_session(home, url, provider, bus):
         times.append(await turn(bus, session, QUESTION))
         assert len(provider.requests.pop().seals) == number - 1
         # Near a checkpoint, every other turn reads its history, as on another replica.
-        cold = number % 2 == 0 and any(0 <= each - number <= 2 * SAMPLE for each in CHECKPOINTS)
-        recent.WORTH_KEEPING = math.inf if cold else worth_keeping
+        apart = number % 2 == 0 and any(0 <= each - number <= 2 * SAMPLE for each in CHECKPOINTS)
+        recent.WORTH_KEEPING = math.inf if apart else worth_keeping
         most = max(most, len(reads))
         if number in CHECKPOINTS:
             size = stored_bytes(home, url)
-            warm, cold = (statistics.median(times[-back::-2][:SAMPLE]) for back in (1, 2))
+            cold, warm = (statistics.median(times[-back::-2][:SAMPLE]) for back in (1, 2))
             print(
                 f"  {number} turns: {size / 1e6:.2f} MB, {size / number / 1e3:.1f} KB a turn, "
                 f"at most {most} history read; {cold:.0f} ms with it, {warm:.0f} ms without"
@@ -89,7 +90,7 @@ async def long_session(home, url, provider, bus):
 async def large_prompt(provider, bus):
     times = [await turn(bus, None, "word " * 500_000) for _ in range(5)]
     provider.requests.clear()
-    print(f"  a 2.5 MB prompt: done in {statistics.median(times):.0f} ms")
+    print(f"  a 2.5 MB prompt: {statistics.median(times):.0f} ms")
 
 
 async def many_sessions(home, url, member):
@@ -110,9 +111,9 @@ async def many_sessions(home, url, member):
     for name, cursor in (("first", None), ("middle", str(MANY // 2))):
         times = []
         for _ in range(SAMPLE):
-            started = time.perf_counter()
+            started = time.process_time()
             page = await member.bus.call(sessions.LIST, sessions.SessionQuery(cursor=cursor))
-            times.append((time.perf_counter() - started) * 1000)
+            times.append((time.process_time() - started) * 1000)
             assert len(page.data) == 50
         print(f"  {MANY:,} sessions, the {name} page of 50: {statistics.median(times):.1f} ms")
 

@@ -148,5 +148,5 @@ def _declarations(path: Path) -> list[ToolDeclaration]:
     try:
         return TypeAdapter(list[ToolDeclaration]).validate_json(text)
     except ValidationError as error:
-        advice = "It must be a plain JSON array of {name, description, parameters}."
+        advice = "Write a JSON array of {name, description, parameters}, with no comments."
         raise ZunoError(Code.INVALID, f"{name}: {cause(error)} {advice}") from None

@@ -2,9 +2,9 @@
 
 import asyncio
 import os
+import re
 import sys
 from collections.abc import Callable
-from functools import partial
 
 import click
 import msgspec
@@ -17,8 +17,15 @@ from zuno_proto.conversation import Json
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routing import TurnEnded, TurnRequest
 
-PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-KEY_ENDINGS = ("_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "ZUNO_AUTH_CONTENT")
+KEYS = ("_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "ZUNO_AUTH_CONTENT")
+CONFIGS = ("ZUNO_CONFIG", "ZUNO_CONFIG_CONTENT")
+# By the code of a failure, how the names end of the variables that bear on it.
+SUSPECTS: dict[str, tuple[str, ...]] = {
+    "auth": KEYS,
+    "misconfigured": KEYS + CONFIGS,
+    "not_found": CONFIGS,
+    "transient": ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"),
+}
 
 decode_frame = msgspec.json.Decoder(list[tuple[str, Json]]).decode
 
@@ -117,10 +124,10 @@ async def follow(
     except ZunoError as error:
         if not ending:
             problem = {"code": error.code.value, "message": error.message, "diagnostics": None}
-            await asyncio.to_thread(partial(show, transcript.FAILED, problem))
-        raise
+            await asyncio.to_thread(show, transcript.FAILED, problem)
+        raise ZunoError(error.code, _explained(zuno, error.code, error.message)) from None
     if ended.turn and (failure := ended.turn.error):
-        raise ZunoError(Code.UNAVAILABLE, failure.message + _unused_environment(zuno, failure.code))
+        raise ZunoError(Code.UNAVAILABLE, _explained(zuno, failure.code, failure.message))
     if ended.turn and ended.turn.status == "interrupted":
         raise ZunoError(Code.CANCELLED, ending["reason"])
     return ended
@@ -139,18 +146,20 @@ async def _to_the_end(stream: Stream[TurnEnded], reading: asyncio.Task[TurnEnded
         reading.cancel()
 
 
-def _unused_environment(zuno: Connection, code: str) -> str:
-    endings = {
-        "auth": KEY_ENDINGS,
-        Code.MISCONFIGURED: KEY_ENDINGS,
-        "transient": PROXY_VARIABLES,
-    }.get(code, ())
-    names = sorted(
-        name for name, value in os.environ.items() if value and name.upper().endswith(endings)
-    )
-    if not (zuno.remote and names):
-        return ""
+def _explained(zuno: Connection, code: str, message: str) -> str:
+    """Name the variables that the user may have expected to prevent this failure."""
+    suspects = SUSPECTS.get(code)
+    if not (zuno.remote and suspects):
+        return message
+    words = re.findall(r"\w+", message)
+    names = [
+        name
+        for name, value in sorted(os.environ.items())
+        if value and (name.upper().endswith(suspects) or ("_" in name and name in words))
+    ]
+    if not names:
+        return message
     return (
-        f"\nThis command's {', '.join(names)} had no effect: the server at {zuno.url} makes the "
-        "request, with its own environment and the keys from `zuno auth login`."
+        f"{message}\nThis command's {', '.join(names)} had no effect: the server at {zuno.url} "
+        "makes the request, with its own environment and the keys from `zuno auth login`."
     )

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from zuno_proto.base import Model
 from zuno_proto.conversation import Json
@@ -27,6 +27,10 @@ class Attachment(Public):
 
 
 class ToolDeclaration(Public):
+    # A schema under another name, such as `input_schema`, must not pass for an empty one.
+    model_config = ConfigDict(extra="forbid")
+
+    type: Literal["function"] = "function"
     name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
     description: LongText = ""
     parameters: Json = Field(default_factory=lambda: {"type": "object", "properties": {}})

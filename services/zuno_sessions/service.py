@@ -8,12 +8,12 @@ from pathlib import Path
 from zuno_bus import Bus, Call
 from zuno_bus.tasks import Tasks
 from zuno_db import open_database
-from zuno_proto import sessions
+from zuno_proto import sessions, team
 from zuno_proto.base import Empty
 from zuno_proto.sessions import Ref, Session
 from zuno_proto.settings import Settings
 from zuno_proto.transcript import StoredMessage
-from zuno_sessions import catalog, leases, reading, transfer
+from zuno_sessions import catalog, erasure, leases, reading, transfer
 from zuno_sessions.record import Record
 from zuno_sessions.store import Store
 
@@ -26,6 +26,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
         store = Store(bus, db, solo=settings.solo)
         _serve_members(bus, store)
         _serve_routing(bus, store)
+        bus.serve(team.ERASE_SESSIONS, lambda _, removed: erasure.erase(db, removed.member_id))
         bus.check("database", db.check)
         tasks = Tasks()
         if not settings.solo:

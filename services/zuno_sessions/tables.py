@@ -14,6 +14,7 @@ from sqlalchemy import (
     text,
 )
 
+# The migrations make the indexes. `postgresql_where` here would load that dialect in every command.
 metadata = MetaData()
 Key = BigInteger().with_variant(Integer, "sqlite")
 ROOT = 0
@@ -41,7 +42,6 @@ sessions = Table(
         "sessions_by_turn",
         "turn",
         sqlite_where=text("turn IS NOT NULL"),
-        postgresql_where=text("turn IS NOT NULL"),
     ),
     sqlite_autoincrement=True,
 )
@@ -77,6 +77,5 @@ events = Table(
         "session",
         "subject",
         sqlite_where=text("subject IS NOT NULL"),
-        postgresql_where=text("subject IS NOT NULL"),
     ),
 )

@@ -85,6 +85,7 @@ async def test_bad_declarations_are_refused_and_leave_nothing(team):
     for tools, cause in [
         ([LS, LS], "Two tools are named ls"),
         ([LS | {"name": "a b"}], "name"),
+        ([{"name": "ls", "input_schema": LS["parameters"]}], "input_schema"),
         ([LS | {"parameters": {"type": "thing"}}], "$.type"),
         ([LS | {"parameters": {"$schema": 1}}], "not a JSON Schema"),
         ([LS | {"parameters": deep}], "levels deep"),

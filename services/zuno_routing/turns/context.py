@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import msgspec
 
-from zuno_bus import Bus, Stream
+from zuno_bus import REQUEST_ID, Bus, Stream
 from zuno_proto import worker
 from zuno_proto.config import Plan
 from zuno_proto.conversation import Json, Prompt
-from zuno_proto.errors import Failure, FailureKind, ZunoError
+from zuno_proto.errors import Code, Failure, FailureKind, ZunoError
 from zuno_proto.routes import Route
 from zuno_proto.sessions import Session, Spend
 from zuno_proto.stream import Event, Usage
@@ -52,10 +52,14 @@ class TurnFailure(Exception):
         return cls(failure.kind.value, f"{message}\n{advice}" if advice else message, failure)
 
 
-def error_of(error: TurnFailure | ZunoError) -> MessageError:
+def error_of(error: Exception) -> MessageError:
+    """What may be shown of it."""
     if isinstance(error, TurnFailure):
         return error.error
-    return MessageError(code=error.code.value, message=error.message)
+    if isinstance(error, ZunoError):
+        return MessageError(code=error.code.value, message=error.message)
+    message = f"The routing service failed. Its log has more under {REQUEST_ID.get()}."
+    return MessageError(code=Code.INTERNAL.value, message=message)
 
 
 class Brake:

@@ -8,6 +8,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from types import ModuleType
@@ -21,6 +22,9 @@ from zuno_routing.turns.context import TurnFailure
 from zuno_routing.turns.guard import Guard
 
 HOOK_SECONDS = 30
+
+# Not the loop's own few threads, which also resolve host names.
+_threads = ThreadPoolExecutor(64, "zuno-hook")
 
 
 @dataclass(slots=True)
@@ -98,7 +102,7 @@ async def _call(name: str, argument: object) -> object:
 
     try:
         async with asyncio.timeout(HOOK_SECONDS) as limit:
-            result = await asyncio.to_thread(start)
+            result = await asyncio.get_running_loop().run_in_executor(_threads, start)
             return await result if inspect.isawaitable(result) else result
     except ZunoError as refusal:
         raise TurnFailure("hook", refusal.message) from None

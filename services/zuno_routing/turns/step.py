@@ -7,7 +7,7 @@ from zuno_proto import transcript
 from zuno_proto.base import new_id, now_ms
 from zuno_proto.config import Plan
 from zuno_proto.conversation import Json, Prompt
-from zuno_proto.errors import Failure, FailureKind, ZunoError
+from zuno_proto.errors import Failure, FailureKind
 from zuno_proto.routes import Route
 from zuno_proto.stream import Event, Replay, Rollback, Sent
 from zuno_proto.transcript import AssistantInfo, Fate, StoredMessage, TextPart, Tokens, ToolPart
@@ -15,8 +15,6 @@ from zuno_routing.turns import history, hooks, receipts
 from zuno_routing.turns.context import Context, Interrupted, TurnFailure, error_of, public
 from zuno_routing.turns.draft import Draft
 from zuno_wire.history import blank
-
-Stop = Interrupted | TurnFailure | ZunoError
 
 NEVER_MADE = "The turn ended before this call was made."
 BAD_ENDINGS = {
@@ -80,11 +78,11 @@ class Step:
     async def run(self) -> None:
         self._journal.save(self.message)
         self._journal.say(transcript.STEP_BEGUN, step=self._number, messageID=self.info.id)
-        stop: Stop | None = None
+        stop: Exception | None = None
         try:
             with self._context.brake.armed():
                 await self._ask()
-        except (Interrupted, TurnFailure, ZunoError) as error:
+        except Exception as error:
             stop = error
         if stop := await self._finish(stop):
             raise stop
@@ -199,7 +197,7 @@ class Step:
             self._spoke = True
             self._journal.hurry()
 
-    async def _finish(self, stop: Stop | None) -> Stop | None:
+    async def _finish(self, stop: Exception | None) -> Exception | None:
         draft, info = self._draft, self.info
         draft.tell_usage()
         finish = draft.finish or (

@@ -66,12 +66,10 @@ class Turn:
         except Interrupted as stop:
             state = TurnState(id=turn_id, status="interrupted")
             return state, transcript.INTERRUPTED, {"turnID": turn_id, "reason": str(stop)}
-        except (TurnFailure, ZunoError) as error:
+        except Exception as error:
+            if not isinstance(error, TurnFailure | ZunoError):
+                log.exception("A turn failed.")
             return failed(turn_id, error_of(error))
-        except Exception:
-            log.exception("A turn failed.")
-            text = f"The routing service failed. Its log has more under {self.context.request_id}."
-            return failed(turn_id, MessageError(code=Code.INTERNAL, message=text))
         state = TurnState(id=turn_id, status="completed")
         return state, transcript.COMPLETED, {"turnID": turn_id, **result}
 
