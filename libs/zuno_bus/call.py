@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Coroutine
 
 from zuno_bus import frames
 from zuno_bus.addresses import Identity
@@ -66,7 +67,7 @@ class Outlet:
         await self._link.publish(self.subject, frames.encode(say))
 
     async def _emit(self, say: Say) -> None:
-        while say.kind is not Kind.REPLY and self.offset - self._read > frames.WINDOW:
+        while self.offset - self._read > frames.WINDOW and say.kind is not Kind.REPLY:
             self._room = asyncio.Event()
             await self._room.wait()
         say.offset = self.offset
@@ -105,10 +106,10 @@ class Call:
     def blob_size(self) -> int:
         return self.held or len(self.blob)
 
-    async def send(self, frame: Model | bytes) -> None:
+    def send(self, frame: Model | bytes) -> Coroutine[None, None, None]:
         """Send one frame. Waits while the reader is a window behind. One sender at a time."""
         data = frame if isinstance(frame, bytes) else frames.dump(frame)
-        await self.outlet.send(Kind.FRAME, data)
+        return self.outlet.send(Kind.FRAME, data)
 
     def abort(self, why: ZunoError) -> None:
         if self.aborted is None:

@@ -90,13 +90,21 @@ class Stream(Generic[Reply]):
             say = self._arrived.popleft()
             if isinstance(say, ZunoError):
                 await self._retry_or_raise(say)
+            elif say.kind is Kind.FRAME or say.kind is Kind.MORE:
+                frame = self._take(say)
+                self.source = say.service
+                if self.read - self._credited > frames.WINDOW // 4:
+                    self._credited = self.read
+                    await self._client.control(say.service, Progress({self.id: self.read}))
+                if frame is not None:
+                    return frame
+            elif say.kind is Kind.REPLY:
+                self._end(say, self._take(say) or b"")
             elif say.kind is Kind.PULL:
                 await self._upload(say)
             elif say.kind is Kind.ERROR:
                 problem = Problem.model_validate_json(say.data)
                 await self._retry_or_raise(ZunoError(**dict(problem)), answered=True)
-            elif (frame := await self._take(say)) is not None:
-                return frame
         raise StopAsyncIteration
 
     async def result(self) -> Reply:
@@ -168,7 +176,8 @@ class Stream(Generic[Reply]):
         await asyncio.sleep(delay)
         await self._ask()
 
-    async def _take(self, say: Say) -> bytes | None:
+    def _take(self, say: Say) -> bytes | None:
+        """The frame or the reply that this completes, if any."""
         if say.offset != self.read:
             raise ZunoError(
                 Code.UNAVAILABLE,
@@ -176,21 +185,16 @@ class Stream(Generic[Reply]):
             )
         self._head = self._body = b""
         self.read += len(say.data) + frames.FRAME_COST
-        if say.kind is not Kind.REPLY:
-            self.source = say.service
-            if self.read - self._credited > frames.WINDOW // 4:
-                self._credited = self.read
-                await self._client.control(say.service, Progress({self.id: self.read}))
         if say.kind is Kind.MORE:
             self._chunks.append(say.data)
             return None
         data = b"".join([*self._chunks[-say.chunks :], say.data]) if say.chunks else say.data
         self._chunks.clear()
-        if say.kind is Kind.FRAME:
-            return data
+        return data
+
+    def _end(self, say: Say, data: bytes) -> None:
         self._ended = True
         self.reply = self.endpoint.reply.model_validate_json(data[: say.head_size])
         self.blob = data[say.head_size :]
         if self._relay:
             self._relay.outlet.offset = say.relay_offset
-        return None

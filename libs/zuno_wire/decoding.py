@@ -82,18 +82,20 @@ class Decoder(ABC):
             self._fail(_unreadable(error))
         return self._drain()
 
-    def relay(self, data: bytes | None) -> list[tuple[sse.Frame | None, list[Event]]]:
+    def relay(self, data: bytes | None) -> list[tuple[Json | None, list[Event]]]:
         """`feed`, or `close` for None, with each of the provider's events beside what it gave.
 
-        The frame is None for events that no frame gave, such as the failure of a cut stream.
+        The caller may change it. It is None where there was no JSON, as for a cut stream.
         """
-        relayed: list[tuple[sse.Frame | None, list[Event]]] = []
+        relayed: list[tuple[Json | None, list[Event]]] = []
         if self.done:
             return relayed
         try:
             for frame in self._framing.close() if data is None else self._framing.feed(data):
-                self._frame(frame)
-                relayed.append((frame, self._drain()))
+                theirs, ours = self._frame(frame), self._drain()
+                if theirs and not (len(ours) == 1 and type(ours[0]) is Delta):
+                    theirs = parse(frame.data)  # our parts may hold pieces of the first copy
+                relayed.append((theirs, ours))
                 if self.done:
                     break
         except _WRONG_SHAPE as error:
@@ -128,11 +130,11 @@ class Decoder(ABC):
         else:
             self._finish()
 
-    def _frame(self, frame: sse.Frame) -> None:
+    def _frame(self, frame: sse.Frame) -> Json | None:
         name = frame.event
         if name == sse.STRAY:
             self._fail(_bare_error(frame.data))
-            return
+            return None
         try:
             event = parse(frame.data)
         except msgspec.DecodeError:
@@ -142,11 +144,12 @@ class Decoder(ABC):
                 self._fail(failures.stream_failure(frame.data.decode(errors="replace")))
             elif name not in ("ping", "keepalive"):
                 raise
-            return
+            return None
         if name == "error" or event.get("error") or event.get("type") == "error":
             self._error(event)
         else:
             self._handle(event, name)
+        return event
 
     def _error(self, event: Json) -> None:
         self._fail(failures.stream_failure(event))

@@ -1,7 +1,7 @@
 """Writes one `/v1` answer to its client, and watches the client meanwhile."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 
 from starlette.types import Receive, Send
 
@@ -63,9 +63,9 @@ class Delivery:
             self._watcher.cancel()
         return self._gone and kind is asyncio.CancelledError and self._task.uncancel() == 0
 
-    async def frame(self, data: bytes) -> None:
+    def frame(self, data: bytes) -> Awaitable[None]:
         assert self._escort is not None
-        await self._write(self._escort.relay(data))
+        return self._write(self._escort.relay(data))
 
     async def finish(self, last: bytes) -> None:
         if self._escort and self._streaming:

@@ -40,7 +40,8 @@ class Pace:
 
     def __init__(self, pacer: Pacer, response: ClientResponse) -> None:
         self._pacer = pacer
-        self._response = response
+        self._content = response.content
+        self._transport = response.connection.transport if response.connection else None
         self._reads = 0
         self._socket: socket.socket | None = None
         self._resting = False
@@ -49,9 +50,9 @@ class Pace:
         self._reads += 1
         if self._reads <= FREE_READS or self._pacer.streams < BUSY_STREAMS or self._resting:
             return
-        connection = self._response.connection
-        transport = connection and connection.transport
-        if SUPPORTED and transport and not transport.is_closing():
+        transport = self._transport
+        # At the body's end the connection has gone back to the pool.
+        if SUPPORTED and transport and not (transport.is_closing() or self._content.is_eof()):
             if self._socket is None:
                 # Borrowed, since the loop's own stand-in for it is built anew for every call.
                 self._socket = socket.socket(fileno=transport.get_extra_info("socket").fileno())

@@ -1,10 +1,8 @@
 """A decoder that also hands each of the provider's own events to a same-wire reply."""
 
-import msgspec
-
 from zuno_proto.stream import Event, Failed
 from zuno_wire import failures
-from zuno_wire.decoding import Decoder, parse
+from zuno_wire.decoding import Decoder
 from zuno_wire.inbound.reply import MISSHAPEN, WRONG_SHAPE, Relayed
 
 
@@ -20,12 +18,10 @@ class Tee:
         decoded: list[Event] = []
         if self.done:
             return decoded
-        for frame, events in self._decoder.relay(data):
-            if frame and not (events and type(events[-1]) is Failed):
+        for theirs, events in self._decoder.relay(data):
+            if theirs is not None and not (events and type(events[-1]) is Failed):
                 try:
-                    self._reply.relay(parse(frame.data))
-                except msgspec.DecodeError:
-                    pass  # `[DONE]` or a keep-alive, or else the decoder would have failed
+                    self._reply.relay(theirs)
                 except WRONG_SHAPE:
                     self.done = True
                     return [*decoded, Failed(failures.malformed(MISSHAPEN))]
