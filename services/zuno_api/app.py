@@ -46,7 +46,7 @@ def routes() -> FastAPI:
     )
     for module in ROUTERS:
         app.include_router(module.router)
-    for kind in (ZunoError, RequestValidationError, HTTPException):
+    for kind in (ZunoError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, errors.handle)
     return app
 

@@ -31,13 +31,15 @@ export const path = (parts, ...values) =>
 export function withQuery(address, query = {}) {
   const search = new URLSearchParams();
   for (const [name, values] of Object.entries(query)) {
-    for (const value of [values].flat()) if (value != null && value !== "") search.append(name, value);
+    for (const value of [values].flat())
+      if (value != null && value !== "") search.append(name, value);
   }
   return search.size ? `${address}?${search}` : address;
 }
 
 /** The response, if it is a success. A 401 for the kept token signs the person out. */
 export async function request(method, address, { body, headers, signal, bearer } = {}) {
+  const sent = bearer ?? token.get();
   const response = await fetch(address, {
     method,
     signal,
@@ -45,19 +47,16 @@ export async function request(method, address, { body, headers, signal, bearer }
     credentials: "omit",
     body: body && JSON.stringify(body),
     headers: {
-      authorization: `Bearer ${bearer ?? token.get()}`,
+      authorization: `Bearer ${sent}`,
       ...(body && { "content-type": "application/json" }),
       ...headers,
     },
-  }).catch((error) => {
-    if (signal?.aborted) throw error;
-    throw new ApiError(0, "Zuno did not answer. Check your connection, and that it is running.");
-  });
+  }).catch(unanswered);
   if (response.ok) return response;
 
   const answer = await response.json().catch(() => null);
   const message = answer?.error?.message ?? `The server answered ${response.status}. Try again.`;
-  if (response.status === 401 && !bearer) {
+  if (response.status === 401 && sent && sent === token.get()) {
     dispatchEvent(new CustomEvent("zuno:refused", { detail: message }));
   }
   throw new ApiError(response.status, message);
@@ -65,7 +64,11 @@ export async function request(method, address, { body, headers, signal, bearer }
 
 async function json(method, address, options) {
   const response = await request(method, address, options);
-  return response.status === 204 ? null : response.json();
+  return response.status === 204 ? null : response.json().catch(unanswered);
+}
+
+function unanswered() {
+  throw new ApiError(0, "Zuno did not answer. Check your connection, and that it is running.");
 }
 
 export const api = {

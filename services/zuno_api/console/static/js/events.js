@@ -11,7 +11,7 @@ const LONGEST_WAIT_MS = 10_000;
  * resumes after the last event that was handled. It rejects if the server refuses for good.
  */
 export async function followEvents(address, { lastId, signal, onEvent, onConnected }) {
-  let wait = FIRST_WAIT_MS;
+  let wait = FIRST_WAIT_MS / 2;
 
   async function read(connection) {
     const headers = { "last-event-id": lastId };
@@ -20,7 +20,7 @@ export async function followEvents(address, { lastId, signal, onEvent, onConnect
     for await (const { id, event, data } of frames(response.body, () => connection.abort())) {
       if (event === "error") return; // the next request is refused with the same reason
       await onEvent(JSON.parse(data));
-      [lastId, wait] = [id, FIRST_WAIT_MS];
+      lastId = id;
     }
   }
 
@@ -30,16 +30,18 @@ export async function followEvents(address, { lastId, signal, onEvent, onConnect
     const hangUp = () => connection.abort();
     signal.addEventListener("abort", hangUp, { signal: connection.signal });
     document.addEventListener("visibilitychange", hangUp, { signal: connection.signal });
+    const opened = Date.now();
     try {
       await (document.hidden ? aborted(connection.signal) : read(connection));
     } catch (error) {
       if (!connection.signal.aborted && !(error instanceof ApiError && error.passing)) throw error;
     } finally {
+      const healthy = connection.signal.aborted || Date.now() - opened > LONGEST_WAIT_MS;
+      wait = healthy ? FIRST_WAIT_MS : Math.min(2 * wait, LONGEST_WAIT_MS);
       hangUp();
     }
     onConnected(false);
     await new Promise((resolve) => setTimeout(resolve, wait));
-    wait = Math.min(2 * wait, LONGEST_WAIT_MS);
   }
 }
 

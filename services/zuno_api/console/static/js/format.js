@@ -10,14 +10,20 @@ const date = (options) => known(new Intl.DateTimeFormat("en-US", options).format
 
 const USD = { style: "currency", currency: "USD" };
 const cents = number(USD);
-const subCents = number({ ...USD, minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
+const twoDigits = number({ ...USD, minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
+const fourPlaces = number({ ...USD, minimumFractionDigits: 4 });
 const threeDigits = number({ maximumSignificantDigits: 3 });
+const orTwoDigitsBelow = (least, format) => (value) =>
+  (value > 0 && value < least ? twoDigits : format)(value);
 
 export const count = number({});
 export const compact = number({ notation: "compact", maximumSignificantDigits: 3 });
-export const percent = number({ style: "percent", maximumFractionDigits: 1 });
-export const dollars = known((value) => (value > 0 && value < 0.01 ? subCents : cents)(value));
-export const roundDollars = number({ ...USD, notation: "compact", maximumSignificantDigits: 3 });
+export const percent = number({ style: "percent", minimumFractionDigits: 1 });
+export const roundPercent = number({ style: "percent" });
+export const dollars = orTwoDigitsBelow(0.01, cents);
+export const roundDollars = (value) =>
+  Number.isInteger(value) ? `$${compact(value)}` : price(value);
+export const exactDollars = orTwoDigitsBelow(0.0001, fourPlaces);
 export const price = number({ ...USD, maximumFractionDigits: 4 });
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 

@@ -2,6 +2,7 @@
 
 import { currentPage, currentQuery, followLink, link, refresh } from "./address.js";
 import { api, token } from "./api.js";
+import { pageHeader } from "./components/blocks.js";
 import { shell } from "./components/shell.js";
 import { empty, failed, loading } from "./components/states.js";
 import { applyTheme } from "./components/theme.js";
@@ -35,11 +36,11 @@ async function show() {
     frame.update(me, page);
     content = await render(page, { me, id: page?.id, query: currentQuery(), signal });
   } catch (error) {
-    content = failed(error, refresh);
+    content = [pageHeader(page?.title ?? "Zuno"), h("div.card", failed(error, refresh))];
   }
   if (signal.aborted) return;
   if (frame) place(content, arriving);
-  else fill(document.body, h("main.alone", content));
+  else fill(document.body, h("main", content));
 }
 
 function render(page, context) {
@@ -54,11 +55,15 @@ function render(page, context) {
 /** A new page starts at its top. On the same page, the keyboard stays on the control it was on. */
 function place(content, arriving) {
   const { main } = frame;
-  const focused = document.activeElement.id;
+  const before = document.activeElement;
+  const same = (each) =>
+    before.id ? each.id === before.id : each.ariaLabel && each.ariaLabel === before.ariaLabel;
   fill(main, content).removeAttribute("aria-busy");
   if (arriving) scrollTo(0, 0);
   if (document.querySelector("dialog[open]")) return;
-  const target = arriving ? main.querySelector("[autofocus]") : document.getElementById(focused);
+  const target = arriving
+    ? main.querySelector("[autofocus]")
+    : [...main.querySelectorAll("a, button, select")].find(same);
   (target ?? main).focus({ preventScroll: true });
 }
 
@@ -72,6 +77,6 @@ function signOut(reason) {
 
 addEventListener("popstate", show);
 addEventListener("click", followLink);
-addEventListener("zuno:refused", (event) => token.get() && signOut(event.detail));
+addEventListener("zuno:refused", (event) => signOut(event.detail));
 applyTheme();
 show();

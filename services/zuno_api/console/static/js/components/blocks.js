@@ -30,7 +30,10 @@ export function time(ms, format = relative) {
 /** Names and values. Those without a value are left out. */
 export function facts(values) {
   const given = Object.entries(values).filter(([, value]) => value != null && value !== false);
-  return h("dl.facts", given.map(([name, value]) => h("div", h("dt", name), h("dd", {}, value))));
+  return h(
+    "dl.facts",
+    given.map(([name, value]) => h("div", h("dt", name), h("dd", {}, value))),
+  );
 }
 
 /** Its content is built when it is first opened, since that can be large. */

@@ -1,7 +1,7 @@
 // A budget as a bar, and the fields that set one.
 
 import { h } from "../dom.js";
-import { compact, dollars, percent, relative, words } from "../format.js";
+import { compact, dollars, relative, roundPercent, words } from "../format.js";
 import { field, input } from "./controls.js";
 
 const NEARLY_SPENT = 0.8;
@@ -21,7 +21,8 @@ export function budgetBar(gauge, whose) {
   const tone = share >= 1 ? "bad" : share >= NEARLY_SPENT ? "warn" : "info";
   const name = whose ? `${whose} · ${period}` : words(period);
   const figures = `${amount(spent)} of ${amount(limit)}${unit === "usd" ? "" : " tokens"}`;
-  const state = share >= 1 ? "Used up" : `${percent(Math.floor(share * 100) / 100)} used`;
+  const state =
+    share >= 1 ? "Used up" : `${roundPercent(Math.floor(share * 100 + 1e-9) / 100)} used`;
   const width = (part) => ({ style: { width: `${Math.min(part, 1) * 100}%` } });
   const meter = {
     role: "meter",

@@ -30,7 +30,11 @@ export const rowButton = (label, subject, action) =>
   button(label, action, { kind: "quiet", name: `${label} ${subject}` });
 
 export const iconButton = (name, label, onclick) =>
-  h("button.icon-button", { type: "button", title: label, "aria-label": label, onclick }, icon(name));
+  h(
+    "button.icon-button",
+    { type: "button", title: label, "aria-label": label, onclick },
+    icon(name),
+  );
 
 export function field(label, control, hint) {
   control.id = uniqueId();

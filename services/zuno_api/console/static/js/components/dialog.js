@@ -29,7 +29,11 @@ export function form(submit, body, buttons) {
 export function dialog(title, content) {
   const id = uniqueId();
   const element = h("dialog", { "aria-labelledby": id, onclose: () => element.remove() });
-  fill(element, h("h2", { id }, title), content(() => element.close()));
+  fill(
+    element,
+    h("h2", { id }, title),
+    content(() => element.close()),
+  );
   document.body.append(element);
   element.showModal();
   return element;

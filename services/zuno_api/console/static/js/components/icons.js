@@ -6,11 +6,9 @@ const circle = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r}
 
 const PATHS = {
   alert: `${circle(12, 12, 9)}M12 7.5v5.5M12 16.4v.1`,
-  back: "M14 6l-6 6 6 6",
   chart: "M4 4v16h16M9 16v-5M13.5 16V7M18 16v-3",
   chat: "M6 4.5h12a2 2 0 0 1 2 2V14a2 2 0 0 1-2 2h-7l-4.5 4v-4H6a2 2 0 0 1-2-2V6.5a2 2 0 0 1 2-2z",
   check: "M5 12.5l4.5 4.5L19 7.5",
-  close: "M6 6l12 12M18 6L6 18",
   exit: "M10 4.5H5v15h5M10 12h10M16 8l4 4-4 4",
   key: `${circle(8, 15.5, 4)}M11 12.5L19.5 4M16 7.5l3 3`,
   log: "M6 3.5h8.5L19 8v12.5H6zM9.5 12h6M9.5 16h6",
@@ -21,7 +19,7 @@ const PATHS = {
   pulse: "M3 12h4l3-7 4 14 3-7h4",
   search: `${circle(11, 11, 6.5)}M16 16l4.5 4.5`,
   swap: "M4 8h15M15.5 4.5L19 8l-3.5 3.5M20 16H5M8.5 12.5L5 16l3.5 3.5",
-  theme: `${circle(12, 12, 8.5)}M12 3.5v17M12 9l4-4M12 14l7-7M12 19l8.3-8.3`,
+  theme: "M20 14.2A8.3 8.3 0 0 1 9.8 4 8.3 8.3 0 1 0 20 14.2z",
 };
 
 export const icon = (name) =>

@@ -19,7 +19,11 @@ export function drawPlot({ slots, series, stacked, formatTick, smallestStep }, w
 
   const gridLine = (level) => [
     svg(level ? "line.grid" : "line.axis", { x1: left, x2: right, y1: y(level), y2: y(level) }),
-    svg("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, formatTick(level)),
+    svg(
+      "text",
+      { x: left - 8, y: y(level) + 4, "text-anchor": "end" },
+      level ? formatTick(level) : "0",
+    ),
   ];
 
   const every = Math.ceil(TICK_SPACING / band);

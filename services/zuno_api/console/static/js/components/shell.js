@@ -21,7 +21,12 @@ export function shell(signOut) {
       "header.sidebar",
       h("div.masthead", h("a.brand", { href: link("") }, logo(), "Zuno"), menu),
       nav,
-      h("div.account", who, themeButton(), iconButton("exit", "Sign out", () => signOut())),
+      h(
+        "div.account",
+        who,
+        themeButton(),
+        iconButton("exit", "Sign out", () => signOut()),
+      ),
     ),
     main,
   );

@@ -6,6 +6,12 @@ import { icon } from "./icons.js";
 
 const TOAST_MS = 6000;
 
+/** Zuno's messages put commands between backticks. */
+function withCode(message) {
+  if (typeof message !== "string") return message;
+  return message.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? h("code", piece) : piece));
+}
+
 export const loading = () => h("div.loading", { role: "status" }, "Loading…");
 
 export const empty = (iconName, title, text, ...more) =>
@@ -15,16 +21,24 @@ export function failed(error, retry) {
   if (!(error instanceof ApiError)) console.error(error);
   const again = h("button.button", { type: "button", onclick: retry }, "Try again");
   const title = error.status === 404 ? "Not found" : "This could not be loaded";
-  return h("div", { role: "alert" }, empty("alert", title, error.message, again));
+  return h("div", { role: "alert" }, empty("alert", title, withCode(error.message), again));
 }
 
 /** `tone` is "good", "warn", "bad" or "info". */
 export const notice = (tone, ...content) =>
-  h(`div.notice.${tone}`, icon(tone === "good" ? "check" : "alert"), h("div", content));
+  h(
+    `div.notice.${tone}`,
+    icon(tone === "good" ? "check" : "alert"),
+    h("div", content.map(withCode)),
+  );
 
 export function toast(message, tone = "good") {
   document.querySelector(".toast")?.remove();
-  const element = h("div.toast", { role: tone === "bad" ? "alert" : "status" }, notice(tone, message));
+  const element = h(
+    "div.toast",
+    { role: tone === "bad" ? "alert" : "status" },
+    notice(tone, message),
+  );
   document.body.append(element);
   setTimeout(() => element.remove(), tone === "bad" ? 2 * TOAST_MS : TOAST_MS);
 }

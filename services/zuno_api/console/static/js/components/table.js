@@ -4,12 +4,17 @@ import { api } from "../api.js";
 import { h } from "../dom.js";
 import { button } from "./controls.js";
 
-/** A column is `{ title, cell(row), kind }`, where `kind` may be "number" or "buttons". */
+/** A column is `{ title, cell(row), kind }`, where `kind` may be "number", "wide" or "buttons". */
 export function table(columns, rows) {
   const heading = ({ title, kind }) => h("th", { scope: "col", class: kind }, h("span", title));
-  const body = h("tbody", rows.map((row) => tableRow(columns, row)));
+  const body = h(
+    "tbody",
+    rows.map((row) => tableRow(columns, row)),
+  );
   return h("div.table", h("table", h("thead", h("tr", columns.map(heading))), body));
 }
+
+export const number = (title, cell) => ({ title, cell, kind: "number" });
 
 /** A table of a list's first page, with a button for the next. */
 export async function pagedTable(columns, address, query, whenEmpty) {

@@ -1,9 +1,9 @@
-import { pageHeader, time } from "../components/blocks.js";
+import { muted, pageHeader, time, twoLines } from "../components/blocks.js";
 import { filter } from "../components/controls.js";
 import { empty } from "../components/states.js";
 import { pagedTable } from "../components/table.js";
 import { h } from "../dom.js";
-import { moment } from "../format.js";
+import { dayAndClock, moment, words } from "../format.js";
 import { allMembers } from "./usage-scope.js";
 
 const KINDS = [
@@ -16,18 +16,33 @@ const KINDS = [
   ["config", "Config"],
 ];
 
-const detail = ([name, value]) => h("span", h("span.muted", name), " ", value);
+function detail([name, value]) {
+  const isTime = name.endsWith("_ms") && /^\d+$/.test(value);
+  const label = words(name.replace(/_ms$/, "").replace(/usd$/, "USD"));
+  return h("span", muted(label), " ", isTime ? time(Number(value), dayAndClock) : value);
+}
+
+const details = ({ detail: { id, ...rest } }) =>
+  h("div.pairs-inline", Object.entries(rest).map(detail));
 
 const COLUMNS = [
   { title: "Action", cell: (entry) => h("code.chip", entry.action) },
-  { title: "Target", cell: (entry) => entry.target },
-  { title: "Details", cell: (entry) => h("div.pairs-inline", Object.entries(entry.detail).map(detail)) },
+  {
+    title: "Target",
+    kind: "wide",
+    cell: ({ target, detail: { id } }) => twoLines(target, id && h("code", id)),
+  },
+  { title: "Details", kind: "wide", cell: details },
   { title: "By", cell: (entry) => entry.actor },
   { title: "Time", cell: (entry) => time(entry.time_ms, moment) },
 ];
 
 export async function auditPage({ query: { action, actor } }) {
-  const none = empty("log", "No entries here", "Changes to members, tokens, keys and the config are logged.");
+  const none = empty(
+    "log",
+    "No entries here",
+    "Changes to members, tokens, keys and the config are logged.",
+  );
   const [members, entries] = await Promise.all([
     allMembers(),
     pagedTable(COLUMNS, "/admin/audit", { action, actor, limit: 50 }, none),
@@ -35,7 +50,11 @@ export async function auditPage({ query: { action, actor } }) {
   const actors = [["", "By anyone"], ...members.map(({ name }) => [name, name])];
   return [
     pageHeader("Audit log", "Who changed what, newest first. Entries cannot be edited or deleted."),
-    h("div.toolbar", filter("action", "Kind", KINDS, action), filter("actor", "Actor", actors, actor)),
+    h(
+      "div.toolbar",
+      filter("action", "Kind", KINDS, action),
+      filter("actor", "Actor", actors, actor),
+    ),
     h("div.card", entries),
   ];
 }

@@ -1,10 +1,16 @@
 import { link } from "../address.js";
 import { api, path } from "../api.js";
 import { badge, card, muted, pageHeader, twoLines } from "../components/blocks.js";
-import { budgetBar, budgetFields, limitField, readBudget, readLimit } from "../components/budget.js";
+import {
+  budgetBar,
+  budgetFields,
+  limitField,
+  readBudget,
+  readLimit,
+} from "../components/budget.js";
 import { addButton, button, checkbox, field, input, rowButton } from "../components/controls.js";
 import { changed, confirmDialog, formDialog } from "../components/dialog.js";
-import { table } from "../components/table.js";
+import { number, table } from "../components/table.js";
 import { h } from "../dom.js";
 import { count, dollars, plural } from "../format.js";
 import { issueToken } from "./tokens.js";
@@ -17,9 +23,9 @@ export async function membersPage() {
   const [members, team] = await Promise.all([allMembers(), api.get("/admin/budget")]);
   const columns = [
     { title: "Member", cell: identity },
-    { title: "Limits", cell: ({ limits }) => otherLimits(limits) },
-    { title: "Budgets", cell: ({ budgets }) => bars(budgets) ?? muted("None") },
-    { title: "This month", kind: "number", cell: ({ spend }) => dollars(spend.monthly_usd) },
+    { title: "Limits", kind: "wide", cell: ({ limits }) => otherLimits(limits) },
+    { title: "Budgets", kind: "wide", cell: ({ budgets }) => bars(budgets) ?? muted("None") },
+    number("This month", ({ spend }) => dollars(spend.monthly_usd)),
     { title: "Actions", kind: "buttons", cell: actions },
   ];
   const { daily_usd, monthly_usd } = team.spend;
@@ -35,7 +41,11 @@ export async function membersPage() {
         note: `The team has spent ${dollars(daily_usd)} today and ${dollars(monthly_usd)} this month.`,
         actions: button(team.budgets.length ? "Change" : "Set a budget", () => editTeam(team)),
       },
-      team.budgets.length > 0 && h("div.body.columns", team.budgets.map((each) => budgetBar(each))),
+      team.budgets.length > 0 &&
+        h(
+          "div.body.columns",
+          team.budgets.map((each) => budgetBar(each)),
+        ),
     ),
     h("div.card", table(columns, members)),
   ];
@@ -47,7 +57,12 @@ const identity = ({ id, name, admin }) => [
 ];
 
 const bars = (budgets) =>
-  budgets.length ? h("div.stack.in-cell", budgets.map((each) => budgetBar(each))) : null;
+  budgets.length
+    ? h(
+        "div.stack.in-cell",
+        budgets.map((each) => budgetBar(each)),
+      )
+    : null;
 
 function otherLimits({ models, requests_per_minute: rate, concurrent_requests: atOnce }) {
   const allowed = models?.length > 3 ? plural(models.length, "model pattern") : models?.join(", ");
@@ -65,7 +80,10 @@ const actions = (member) => [
 
 function editMember({ id, name, admin, limits }) {
   async function submit(values) {
-    const patterns = values.models.split(/[,\n]/).map((each) => each.trim()).filter(Boolean);
+    const patterns = values.models
+      .split(/[,\n]/)
+      .map((each) => each.trim())
+      .filter(Boolean);
     const body = {
       ...(id !== OWNER && { name: values.name.trim(), admin: "admin" in values }),
       limits: {
@@ -76,7 +94,9 @@ function editMember({ id, name, admin, limits }) {
         ...(values.models !== listed && { models: patterns.length ? patterns : null }),
       },
     };
-    const saved = await (id ? api.patch(path`/admin/members/${id}`, body) : api.post("/admin/members", body));
+    const saved = await (id
+      ? api.patch(path`/admin/members/${id}`, body)
+      : api.post("/admin/members", body));
     changed(id ? `Saved ${saved.name}.` : `Added ${saved.name}. They need a token next.`);
   }
 
@@ -91,7 +111,7 @@ function editMember({ id, name, admin, limits }) {
     field(
       "Models",
       input("models", { value: listed, placeholder }),
-      "Aliases or provider/model names, with commas between. * matches any text.",
+      "Separate names or aliases with commas. * matches any text.",
     ),
     h(
       "div.field-pairs",
@@ -103,7 +123,8 @@ function editMember({ id, name, admin, limits }) {
 }
 
 function removeMember({ id, name }) {
-  const submit = () => api.delete(path`/admin/members/${id}`).then(() => changed(`Removed ${name}.`));
+  const submit = () =>
+    api.delete(path`/admin/members/${id}`).then(() => changed(`Removed ${name}.`));
   confirmDialog(
     { title: `Remove ${name}?`, action: "Remove", submit },
     "Their tokens stop working, and their sessions and own credentials are erased for good. " +

@@ -6,9 +6,9 @@ import { badge, facts, pageHeader, time, twoLines } from "../components/blocks.j
 import { button, rowButton, segments } from "../components/controls.js";
 import { dialog } from "../components/dialog.js";
 import { empty } from "../components/states.js";
-import { pagedTable } from "../components/table.js";
+import { number, pagedTable } from "../components/table.js";
 import { h } from "../dom.js";
-import { count, dollars, duration, fullMoment, moment, words } from "../format.js";
+import { count, duration, exactDollars, fullMoment, moment, words } from "../format.js";
 import { usageScope } from "./usage-scope.js";
 
 const STATUSES = [
@@ -20,7 +20,6 @@ const STATUSES = [
 
 export async function requestsPage({ me, query }) {
   const scope = await usageScope(me, query);
-  const number = (title, cell) => ({ title, cell, kind: "number" });
   const details = (row) => rowButton("Details", row.request_id, () => showRequest(me, row));
   const columns = [
     { title: "Model", cell: (row) => twoLines(row.model, row.alias && `as ${row.alias}`) },
@@ -45,16 +44,17 @@ export async function requestsPage({ me, query }) {
   ];
 }
 
-const cost = (row) => (row.cost_nanos == null ? "No price" : dollars(row.cost_nanos / 1e9));
+const cost = (row) => (row.cost_nanos == null ? "No price" : exactDollars(row.cost_nanos / 1e9));
 
 function result({ status, error }) {
-  if (status === "failed") return badge("bad", words(error ?? status));
+  if (status === "failed")
+    return badge("bad", error ? `Failed: ${words(error).toLowerCase()}` : "Failed");
   return status === "ok" ? badge("good", "OK") : badge("neutral", "Cancelled");
 }
 
 function showRequest(me, row) {
   const ownSession = row.session && row.member_id === me.id && row.purpose !== "client";
-  const estimate = `${count(row.estimated_tokens)} tokens, ${dollars(row.estimated_nanos / 1e9)}`;
+  const estimate = `${count(row.estimated_tokens)} tokens, ${exactDollars(row.estimated_nanos / 1e9)}`;
   dialog("Request", (close) => [
     facts({
       Id: h("code", row.request_id),
@@ -77,7 +77,8 @@ function showRequest(me, row) {
     }),
     h(
       "footer",
-      ownSession && h("a.button", { href: link(path`/sessions/${row.session}`) }, "Open the session"),
+      ownSession &&
+        h("a.button", { href: link(path`/sessions/${row.session}`) }, "Open the session"),
       button("Close", close),
     ),
   ]);

@@ -1,11 +1,11 @@
 import { refresh } from "../address.js";
 import { api } from "../api.js";
-import { badge, muted, pageHeader, time, twoLines } from "../components/blocks.js";
+import { badge, disclosure, muted, pageHeader, time, twoLines } from "../components/blocks.js";
 import { button } from "../components/controls.js";
-import { icon } from "../components/icons.js";
-import { table } from "../components/table.js";
+import { notice } from "../components/states.js";
+import { number, table } from "../components/table.js";
 import { h } from "../dom.js";
-import { count, words } from "../format.js";
+import { count, plural, words } from "../format.js";
 
 const JOBS = {
   api: "HTTP, and this console",
@@ -36,19 +36,31 @@ function verdict({ checks }) {
 
 const handled = ({ tallies }) => tallies.flatMap((each) => each.buckets).reduce((a, b) => a + b, 0);
 
-const checkLine = ({ name, ok, detail }) =>
-  h(`div.check.${ok ? "good" : "bad"}`, icon(ok ? "check" : "alert"), h("span", words(name), " ", muted(detail)));
-
-const checks = ({ service, replica }) =>
-  replica?.checks.map(checkLine) ?? `No replica answered. Start the ${service} service, or read its log.`;
+function checks({ service, replica }) {
+  if (!replica) return `No replica answered. Start the ${service} service, or read its log.`;
+  const line = ({ name, detail }) => [h("strong", words(name)), " ", detail];
+  const { true: passing, false: failing = [] } = Object.groupBy(replica.checks, ({ ok }) => ok);
+  return [
+    failing.map((check) => notice(check.vital ? "bad" : "warn", line(check))),
+    passing &&
+      disclosure(`${plural(passing.length, "check")} passed`, () =>
+        passing.map((check) => h("p", line(check))),
+      ),
+    !replica.checks.length && muted("Answers on the bus"),
+  ];
+}
 
 const COLUMNS = [
   { title: "Service", cell: ({ service }) => twoLines(h("strong", service), JOBS[service]) },
   { title: "State", cell: ({ tone, label }) => badge(tone, label) },
-  { title: "Checks", cell: (row) => h("div.checks", checks(row)) },
-  { title: "Started", cell: ({ replica }) => twoLines(time(replica?.started_ms), replica?.version) },
-  { title: "Running", kind: "number", cell: ({ replica }) => count(replica?.active) },
-  { title: "Handled", kind: "number", cell: ({ replica }) => count(replica && handled(replica)) },
+  { title: "Checks", kind: "wide", cell: (row) => h("div.checks", checks(row)) },
+  {
+    title: "Started",
+    cell: ({ replica }) =>
+      twoLines(time(replica?.started_ms), replica && `Version ${replica.version}`),
+  },
+  number("Running", ({ replica }) => count(replica?.active)),
+  number("Handled", ({ replica }) => count(replica && handled(replica))),
 ];
 
 export async function servicesPage() {

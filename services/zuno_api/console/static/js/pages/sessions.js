@@ -3,9 +3,9 @@ import { api, path } from "../api.js";
 import { badge, pageHeader, time } from "../components/blocks.js";
 import { addButton } from "../components/controls.js";
 import { empty } from "../components/states.js";
-import { pagedTable } from "../components/table.js";
+import { number, pagedTable } from "../components/table.js";
 import { h } from "../dom.js";
-import { compact, dollars, UNKNOWN, words } from "../format.js";
+import { compact, exactDollars, UNKNOWN, words } from "../format.js";
 
 const TONES = { running: "info", started: "info", completed: "good", failed: "bad" };
 
@@ -13,17 +13,17 @@ const TONES = { running: "info", started: "info", completed: "good", failed: "ba
 export const statusBadge = (status) => badge(TONES[status] ?? "neutral", words(status));
 export const sessionLink = (id) => link(path`/sessions/${id}`);
 export const titleOf = (session) => session.title || "Untitled session";
-export const costOf = ({ cost }) => (cost == null ? "No price" : dollars(cost));
+export const costOf = ({ cost }) => (cost == null ? "No price" : exactDollars(cost));
 export const tokenSum = ({ input, output, reasoning, cache }) =>
   input + output + (reasoning ?? 0) + cache.read + cache.write;
 
 const COLUMNS = [
   { title: "Session", cell: (each) => h("a", { href: sessionLink(each.id) }, titleOf(each)) },
   { title: "Last turn", cell: ({ turn }) => (turn ? statusBadge(turn.status) : UNKNOWN) },
-  { title: "Model", cell: ({ model }) => model ?? UNKNOWN },
-  { title: "Tokens", kind: "number", cell: ({ tokens }) => compact(tokenSum(tokens)) },
-  { title: "Cost", kind: "number", cell: costOf },
-  { title: "Updated", kind: "number", cell: (each) => time(each.time.updated) },
+  { title: "Model", kind: "wide", cell: ({ model }) => model ?? UNKNOWN },
+  number("Tokens", ({ tokens }) => compact(tokenSum(tokens))),
+  number("Cost", costOf),
+  number("Updated", (each) => time(each.time.updated)),
 ];
 
 export async function sessionsPage({ query: { parent } }) {
@@ -35,7 +35,7 @@ export async function sessionsPage({ query: { parent } }) {
   ]);
   const summary = parent
     ? ["The children of ", h("a", { href: sessionLink(parent) }, "this session"), "."]
-    : "Your conversations. Nobody else sees them here, not even an admin.";
+    : "Your conversations. Only your own tokens open them.";
   return [
     pageHeader("Sessions", summary, addButton("New session", start)),
     h("div.card", await pagedTable(COLUMNS, "/api/session", { parentID: parent }, none)),

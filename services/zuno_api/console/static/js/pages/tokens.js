@@ -1,7 +1,15 @@
 import { refresh } from "../address.js";
 import { api, path } from "../api.js";
 import { badge, muted, pageHeader, time, twoLines } from "../components/blocks.js";
-import { addButton, button, field, input, rowButton, segments, select } from "../components/controls.js";
+import {
+  addButton,
+  button,
+  field,
+  input,
+  rowButton,
+  segments,
+  select,
+} from "../components/controls.js";
 import { copyable } from "../components/copyable.js";
 import { changed, confirmDialog, dialog, formDialog } from "../components/dialog.js";
 import { empty, notice } from "../components/states.js";
@@ -24,9 +32,13 @@ const LIFETIMES = [
 
 export async function tokensPage({ me, query: { member, dead = "" } }) {
   const current = (token) => token.id === me.token_id;
-  const name = (token) => [token.label ?? "No label", current(token) && [" ", badge("info", "In use here")]];
+  const name = (token) => [
+    token.label ?? "No label",
+    current(token) && [" ", badge("info", "In use here")],
+  ];
   const revoke = (token) =>
-    !ending(token) && rowButton("Revoke", `…${token.hint}`, () => revokeToken(token, current(token)));
+    !ending(token) &&
+    rowButton("Revoke", `…${token.hint}`, () => revokeToken(token, current(token)));
   const timeOrNever = (ms) => (ms ? time(ms) : muted("Never"));
   const columns = [
     { title: "Token", cell: (token) => twoLines(name(token), h("code", `…${token.hint}`)) },
@@ -36,7 +48,11 @@ export async function tokensPage({ me, query: { member, dead = "" } }) {
     { title: "Expires", cell: (token) => ending(token) ?? timeOrNever(token.expires_ms) },
     { title: "Actions", kind: "buttons", cell: revoke },
   ];
-  const none = empty("key", "No tokens here", "A member needs a token to sign in or to call a model.");
+  const none = empty(
+    "key",
+    "No tokens here",
+    "A member needs a token to sign in or to call a model.",
+  );
   const [members, tokens] = await Promise.all([
     allMembers(),
     pagedTable(columns, "/admin/tokens", { member, dead }, none),
@@ -82,7 +98,8 @@ function showOnce({ member, token, url, fingerprint }) {
 }
 
 function revokeToken({ id, member, hint }, current) {
-  const submit = () => api.delete(path`/admin/tokens/${id}`).then(() => changed("Revoked the token."));
+  const submit = () =>
+    api.delete(path`/admin/tokens/${id}`).then(() => changed("Revoked the token."));
   confirmDialog({ title: `Revoke ${member}'s token …${hint}?`, action: "Revoke", submit }, [
     "It stops working at once, and its running requests end.",
     current && " You signed in with this token, so you will be signed out.",

@@ -1,13 +1,22 @@
 import { card } from "../../components/blocks.js";
 import { chart } from "../../components/chart.js";
-import { compact, count, dollars, duration, percent, roundDollars } from "../../format.js";
+import {
+  compact,
+  count,
+  dollars,
+  duration,
+  percent,
+  roundDollars,
+  roundPercent,
+} from "../../format.js";
 import { ratio } from "./series.js";
 
 export const METRICS = {
   spend: {
     title: "Spend",
     note: "US dollars",
-    value: (sums) => (sums.requests && sums.requests === sums.unpriced ? null : sums.cost_nanos / 1e9),
+    value: (sums) =>
+      sums.requests && sums.requests === sums.unpriced ? null : sums.cost_nanos / 1e9,
     format: dollars,
     formatTick: roundDollars,
     smallestStep: 0.001,
@@ -15,7 +24,7 @@ export const METRICS = {
   },
   tokens: {
     title: "Tokens",
-    note: "Prompt and output, with cached ones",
+    note: "Prompt and output, cached tokens included",
     value: (sums) => sums.tokens,
     format: count,
     formatTick: compact,
@@ -27,12 +36,12 @@ export const METRICS = {
     note: "Share of prompt tokens read from a cache",
     value: (sums) => ratio(sums.cache_read, sums.prompt),
     format: percent,
-    formatTick: percent,
+    formatTick: roundPercent,
     smallestStep: 0.01,
   },
   errors: {
     title: "Errors",
-    note: "Requests that failed after every retry",
+    note: "Failed requests. One that a retry saved is not counted",
     value: (sums) => sums.failed,
     format: count,
     formatTick: compact,
@@ -49,7 +58,7 @@ export const METRICS = {
   },
 };
 
-export function metricCard(metric, groups, slots, actions) {
+export function metricCard(metric, groups, slots) {
   const series = groups.map((group) => ({ ...group, values: group.sums.map(metric.value) }));
-  return card({ ...metric, actions }, chart({ ...metric, series, slots }));
+  return card(metric, chart({ ...metric, series, slots }));
 }

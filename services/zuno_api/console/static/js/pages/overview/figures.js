@@ -2,7 +2,7 @@
 
 import { link, refined } from "../../address.js";
 import { card } from "../../components/blocks.js";
-import { table } from "../../components/table.js";
+import { number, table } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { compact, count, dollars, duration, percent, plural, words } from "../../format.js";
 import { keyOf, nameOf, ratio } from "./series.js";
@@ -16,20 +16,29 @@ export function headlines(total, before, range, { member, model }) {
   };
   const unpriced = total.unpriced > 0 && `${plural(total.unpriced, "request")} had no price`;
   const failures = link("/requests", { status: "failed", member, model });
-  const failed = total.failed ? h("a", { href: failures }, `${count(total.failed)} failed`) : "None failed";
+  const failed = total.failed
+    ? h("a", { href: failures }, `${count(total.failed)} failed`)
+    : "None failed";
   return h(
     "dl.card.headlines",
     tile("Spend", dollars(total.cost_usd), unpriced || trend("cost_usd")),
     tile("Requests", count(total.requests), trend("requests")),
-    tile("Tokens", compact(total.tokens), `${compact(total.output + total.reasoning)} of output`),
-    tile("Cache hit rate", percent(total.cache_hit_rate), `${compact(total.cache_read)} tokens read`),
+    tile("Tokens", compact(total.tokens), `${compact(total.output + total.reasoning)} were output`),
+    tile(
+      "Cache hit rate",
+      percent(total.cache_hit_rate),
+      `${compact(total.cache_read)} from cache`,
+    ),
     tile("Error rate", percent(ratio(total.failed, total.requests)), failed),
-    tile("Latency", duration(total.mean_duration_ms), `${duration(total.mean_first_token_ms)} to first token`),
+    tile(
+      "Latency",
+      duration(total.mean_duration_ms),
+      `${duration(total.mean_first_token_ms)} to first token`,
+    ),
   );
 }
 
 export function breakdown(by, ranking) {
-  const number = (title, cell) => ({ title, cell, kind: "number" });
   const name = (row) => h("a", { href: refined({ [by]: keyOf(row) }) }, nameOf(row));
   const columns = [
     { title: words(by), cell: name },
@@ -40,5 +49,5 @@ export function breakdown(by, ranking) {
     number("Errors", (row) => percent(ratio(row.failed, row.requests))),
     number("Latency", (row) => duration(row.mean_duration_ms)),
   ];
-  return card({ title: `By ${by}` }, table(columns, ranking));
+  return card({ title: `By ${by}` }, h("div.breakdown", table(columns, ranking)));
 }

@@ -37,9 +37,12 @@ export async function overviewPage({ me, query }) {
     report("model", { since_ms: since - length, until_ms: now - length }),
   ]);
 
-  const rankings = { model: byModel.data.sort(dearestFirst), member: byMember.data.sort(dearestFirst) };
+  const rankings = {
+    model: byModel.data.sort(dearestFirst),
+    member: byMember.data.sort(dearestFirst),
+  };
   const groups = groupsOf(overTime.data, rankings[split], slots);
-  const chartOf = (metric, actions) => metricCard(metric, groups, slots, actions);
+  const chartOf = (metric) => metricCard(metric, groups, slots);
   const { spend, ...others } = METRICS;
   const budgets = budgetsCard(me, scope.members);
   const ranges = Object.entries(RANGES).map(([name, { label }]) => [name, `Last ${label}`]);
@@ -50,14 +53,19 @@ export async function overviewPage({ me, query }) {
       me.admin ? "What the team used, and what it cost." : "What you used, and what it cost.",
       me.admin && healthLink(),
     ),
-    h("div.toolbar", filter("range", "Range", ranges, rangeName), scope.filters),
+    h(
+      "div.toolbar",
+      filter("range", "Range", ranges, rangeName),
+      scope.filters,
+      me.admin && segments("by", "Split the charts", SPLITS, split),
+    ),
   ];
   if (!overTime.total.requests) return [top, h("div.lead", nothingYet(range, scope), budgets)];
   return [
     top,
     headlines(overTime.total, before.total, range, scope.query),
-    h("div.lead", chartOf(spend, me.admin && segments("by", "Split", SPLITS, split)), budgets),
-    h("div.pairs", Object.values(others).map((metric) => chartOf(metric))),
+    h("div.lead", chartOf(spend), budgets),
+    h("div.pairs", Object.values(others).map(chartOf)),
     breakdown("model", rankings.model),
     me.admin && breakdown("member", rankings.member),
   ];

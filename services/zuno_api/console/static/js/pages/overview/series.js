@@ -45,6 +45,7 @@ export function groupsOf(rows, ranking, slots) {
   return [...groups.values(), ...(leaders.length < ranking.length ? [others] : [])];
 }
 
-const emptySums = () => Object.fromEntries([...SUMS, "prompt", "duration"].map((name) => [name, 0]));
+const emptySums = () =>
+  Object.fromEntries([...SUMS, "prompt", "duration"].map((name) => [name, 0]));
 
 export const ratio = (part, whole) => (whole ? part / whole : null);

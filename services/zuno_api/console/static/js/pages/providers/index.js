@@ -4,7 +4,7 @@ import { api } from "../../api.js";
 import { badge, card, disclosure, pageHeader, twoLines } from "../../components/blocks.js";
 import { addButton, button } from "../../components/controls.js";
 import { empty, notice } from "../../components/states.js";
-import { table } from "../../components/table.js";
+import { number, table } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { compact, plural, price } from "../../format.js";
 import { removeKey, setKey, storedKeys, takesKey } from "./keys.js";
@@ -23,14 +23,14 @@ const SOURCES = {
 const MODEL_COLUMNS = [
   { title: "Model", cell: (model) => twoLines(model.id, model.problem) },
   { title: "Wire", cell: (model) => model.api.surface },
-  { title: "Context", kind: "number", cell: (model) => compact(model.limit.context) },
-  { title: "Input / 1M", kind: "number", cell: (model) => price(model.cost?.input) },
-  { title: "Output / 1M", kind: "number", cell: (model) => price(model.cost?.output) },
+  number("Context", (model) => compact(model.limit.context)),
+  number("Input / 1M", (model) => price(model.cost?.input)),
+  number("Output / 1M", (model) => price(model.cost?.output)),
 ];
 
 const ALIAS_COLUMNS = [
   { title: "Alias", cell: (alias) => h("code.chip", alias.name) },
-  { title: "Tries, in order", cell: (alias) => alias.models.join("  →  ") },
+  { title: "Tries, in order", kind: "wide", cell: (alias) => alias.models.join(" → ") },
 ];
 
 export async function providersPage({ me }) {
@@ -40,7 +40,6 @@ export async function providersPage({ me }) {
     me.admin && storedKeys(),
   ]);
   const inUse = known.filter((each) => each.configured || each.source !== "none");
-  const modelsOf = ({ id }) => catalog.data.filter((model) => model.providerID === id);
   const none = empty("plug", "No provider yet", [
     "Add a key for OpenAI here. For any other provider, an admin runs ",
     h("code", "zuno providers login"),
@@ -52,28 +51,36 @@ export async function providersPage({ me }) {
       "Where your requests can go, and the credential that each would use.",
       addButton("Add a key", () => setKey(me, known.filter(takesKey))),
     ),
-    inUse.length ? inUse.map((each) => providerCard(me, each, modelsOf(each))) : h("div.card", none),
+    inUse.length ? inUse.map((each) => providerCard(me, each, catalog)) : h("div.card", none),
     catalog.aliases.length > 0 && card({ title: "Aliases" }, table(ALIAS_COLUMNS, catalog.aliases)),
     stored,
   ];
 }
 
-function providerCard(me, provider, models) {
+function providerCard(me, provider, catalog) {
   const { id, name, source, variable, problem } = provider;
+  const models = catalog.data.filter((model) => model.providerID === id);
   const tone = problem ? "bad" : source === "none" ? "neutral" : "good";
   const status = badge(tone, variable ? `Key in ${variable}` : SOURCES[source]);
-  const test = models.length > 0 && tester(models);
+  const test = models.length > 0 && tester(models, catalog.default);
   const own = { provider: id, name, own: true };
   const actions = [
     source === "personal" && button("Remove my key", () => removeKey(own)),
     takesKey(provider) && button("Set key", () => setKey(me, [provider])),
     test && test.controls,
   ];
-  const note = [h("code", id), " · ", models[0]?.api.transport ?? "no model that you may use"];
+  const note = [
+    h("code", id),
+    " · ",
+    models.length ? `${models[0].api.transport} transport` : "no model that you may use",
+  ];
   const element = card(
     { title: [name, " ", status], note, actions },
     problem && h("div.body", notice("warn", problem)),
-    test && [test.result, disclosure(plural(models.length, "model"), () => table(MODEL_COLUMNS, models))],
+    test && [
+      test.result,
+      disclosure(plural(models.length, "model"), () => table(MODEL_COLUMNS, models)),
+    ],
   );
   element.classList.add("provider");
   return element;

@@ -26,6 +26,8 @@ export function setKey(me, providers) {
     changed([`Stored the key for ${provider}.`, ...data.notes].join(" "));
   }
   const options = providers.map(({ id, name }) => [id, name === id ? id : `${name} (${id})`]);
+  // With one chosen in advance, a hasty paste would send a key to the wrong vendor.
+  if (options.length !== 1) options.unshift(["", "Choose a provider"]);
   const precedence = "A member's own key comes before the team's.";
   formDialog(
     { title: me.admin ? "Store a key" : "Store your own key", action: "Store", submit },
@@ -56,12 +58,14 @@ export async function storedKeys() {
   if (!listing.data.length && !listing.notes.length) return null;
 
   const owner = ({ scope, member }) => {
-    if (scope === "personal") return members.find(({ id }) => id === member)?.name ?? "A removed member";
+    if (scope === "personal")
+      return members.find(({ id }) => id === member)?.name ?? "A removed member";
     return scope === "team" ? "The whole team" : "ZUNO_AUTH_CONTENT";
   };
   const kind = (row) => [KINDS[row.kind] ?? row.kind, row.orphan && [" ", badge("warn", "Unused")]];
   const remove = (row) =>
-    row.scope !== "injected" && rowButton("Remove", `${row.name} of ${owner(row)}`, () => removeKey(row));
+    row.scope !== "injected" &&
+    rowButton("Remove", `${row.name} of ${owner(row)}`, () => removeKey(row));
   const columns = [
     { title: "Provider", cell: (row) => twoLines(row.name, row.problem) },
     { title: "Kind", cell: kind },

@@ -9,9 +9,11 @@ import { duration } from "../../format.js";
 // The lowest output limit that the Responses API accepts.
 const PROBE = { input: "Reply with OK.", max_output_tokens: 16, store: false };
 
-export function tester(models) {
+/** It suggests `preferred`, the default model, if that is one of these. */
+export function tester(models, preferred) {
   const options = models.map((model) => [`${model.providerID}/${model.id}`, model.id]);
-  const suggested = options[models.indexOf(cheapest(models))][0];
+  const [suggested] =
+    options.find(([name]) => name === preferred) ?? options[models.indexOf(cheapest(models))];
   const choice = select({ "aria-label": "Model to test" }, options, suggested);
   const result = h("div.body", { role: "status" });
 
@@ -21,7 +23,10 @@ export function tester(models) {
     fill(result, notice("info", `Asking ${model}…`));
     try {
       await api.post("/v1/responses", { model, ...PROBE });
-      fill(result, notice("good", `${model} answered in ${duration(performance.now() - started)}.`));
+      fill(
+        result,
+        notice("good", `${model} answered in ${duration(performance.now() - started)}.`),
+      );
     } catch (error) {
       fill(result, notice("bad", h("strong", `${model} failed. `), error.message));
     }

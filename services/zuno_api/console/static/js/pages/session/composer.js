@@ -41,7 +41,8 @@ export function composer(address, session, catalog, onSent) {
   }
 
   function show(current) {
-    if (current.model !== session.model && names.includes(current.model)) model.value = current.model;
+    if (current.model !== session.model && names.includes(current.model))
+      model.value = current.model;
     session = current;
     const running = session.turn?.status === "running";
     if (!running && document.activeElement === stop) text.focus();

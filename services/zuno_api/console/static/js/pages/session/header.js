@@ -61,7 +61,12 @@ export function header(address, hasChildren) {
     element: h(
       "header.page-header",
       h("div", title, h("p.inline", summary, connection)),
-      h("div.actions", button("Rename", rename), button("Export", download), button("Delete", remove)),
+      h(
+        "div.actions",
+        button("Rename", rename),
+        button("Export", download),
+        button("Delete", remove),
+      ),
     ),
     show,
     connected: (live) => fill(connection, !live && badge("warn", "Reconnecting…")),

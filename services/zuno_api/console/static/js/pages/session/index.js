@@ -23,7 +23,10 @@ export async function sessionPage({ id, signal }) {
   const top = header(address, children.data.length > 0);
   const details = inspector(address, (messageId) => messages.select(messageId));
   const messages = transcript(address, latest, details);
-  const prompt = composer(address, session, catalog, messages.scrollToEnd);
+  const prompt = composer(address, session, catalog, () => {
+    messages.scrollToEnd();
+    details.release();
+  });
   const trouble = h("div.trouble", { role: "alert" });
 
   function onSession(current) {
@@ -35,7 +38,7 @@ export async function sessionPage({ id, signal }) {
   }
 
   onSession(session);
-  details.suggest(messages.last());
+  details.suggest(latest.data.find(({ info }) => info.finish));
   follow(address, session, { signal, messages, onSession, onConnected: top.connected }).catch(
     (error) => fill(trouble, notice("bad", `This page is no longer live. ${error.message}`)),
   );

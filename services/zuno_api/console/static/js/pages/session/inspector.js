@@ -9,7 +9,11 @@ import { report } from "./report.js";
 
 /** `onShown` is told which message the panel is about. */
 export function inspector(address, onShown) {
-  const hint = empty("search", "No request yet", "Each answer's usage, attempts and receipt appear here.");
+  const hint = empty(
+    "search",
+    "No request yet",
+    "Each answer's usage, attempts and receipt appear here.",
+  );
   const element = h("aside.card.inspector", { "aria-label": "Request details", tabindex: 0 }, hint);
   let shown = null;
   let chosen = null; // the id of an answer that the person asked for
@@ -38,7 +42,7 @@ export function inspector(address, onShown) {
       dialog("Request details", (close) => [
         h("div", { tabindex: -1, autofocus: true }, content),
         h("footer", button("Close", close)),
-      ]);
+      ]).scrollTo(0, 0);
     },
 
     /** The panel follows the newest answer, until the person picks an earlier one. */
@@ -47,5 +51,7 @@ export function inspector(address, onShown) {
       chosen = null;
       show(message);
     },
+
+    release: () => (chosen = null),
   };
 }

@@ -23,22 +23,38 @@ export function messageView(first, inspect) {
   const figures = h("span.inline");
   const open = button("Request details", () => inspect(view.message), { kind: "quiet" });
   const isAnswer = first.info.role === "assistant";
-  const element = h(`li.message.${first.info.role}`, { id: `message-${first.info.id}`, tabindex: -1 }, heading, body, isAnswer && h("footer", figures, open));
-  const view = { element, message: first, update, hear };
+  const element = h(
+    `li.message.${first.info.role}`,
+    { id: `message-${first.info.id}`, tabindex: -1 },
+    heading,
+    body,
+    isAnswer && h("footer", figures, open),
+  );
+  const view = { element, message: null, update, hear };
   let growing = null; // the part that the last delta went to
 
   function update(message) {
+    // Drawing the same again would close what the person has opened.
+    if (JSON.stringify(message) === JSON.stringify(view.message)) return;
     const { info, parts } = (view.message = message);
     const writing = isAnswer && !info.finish;
     const speaker = isAnswer ? modelOf(info) : parts[0]?.type === "compaction" ? "Zuno" : "You";
     const ending = ENDINGS[info.finish];
     element.ariaBusy = writing;
-    fill(heading, h("strong", speaker), time(info.time.created, dayAndClock), ending && badge("warn", ending));
+    fill(
+      heading,
+      h("strong", speaker),
+      time(info.time.created, dayAndClock),
+      ending && badge("warn", ending),
+    );
     if (writing) return;
     fill(body, parts.map(partView), info.error && notice("bad", info.error.message));
     fill(
       figures,
-      info.tokens && [h("span", `${compact(tokenSum(info.tokens))} tokens`), h("span", costOf(info))],
+      info.tokens && [
+        h("span", `${compact(tokenSum(info.tokens))} tokens`),
+        h("span", costOf(info)),
+      ],
       h("span", duration(elapsed(info))),
     );
   }

@@ -36,7 +36,9 @@ const VIEWS = {
   native: ({ item }) => disclosure("The provider's own output", () => jsonBlock(item)),
 
   compaction: ({ summary }) =>
-    disclosure("Later requests carry this summary instead of the history", () => h("div.text", summary)),
+    disclosure("Later requests carry this summary instead of the history", () =>
+      h("div.text", summary),
+    ),
 };
 
 export const partView = (part) => VIEWS[part.type](part);

@@ -14,7 +14,8 @@ const WITHHELD = {
   ambiguous: "Two answers are adjacent, and no receipt proves what stood between them.",
 };
 
-const section = (title, aside, ...body) => h("section", h("div.spread", h("h3", title), aside), body);
+const section = (title, aside, ...body) =>
+  h("section", h("div.spread", h("h3", title), aside), body);
 const code = (value) => value && h("code", String(value));
 
 export function report(info, { request, attempts, receipt, historyEdits, envelopes }) {
@@ -40,7 +41,8 @@ export function report(info, { request, attempts, receipt, historyEdits, envelop
 }
 
 const ownFailure = ({ code, message }) => ({ kind: code, reason: message });
-const noAttempt = ({ finish }) => (finish ? "No attempt was recorded." : "The first is still running.");
+const noAttempt = ({ finish }) =>
+  finish ? "No attempt was recorded." : "The first is still running.";
 
 const diagnostics = ({ kind, reason, status, code: name, phase, requestID, retryAfter }) => [
   h("p.text", String(reason)),
@@ -67,7 +69,11 @@ function usage(info) {
   const prompt = tokens.input + tokens.cache.read + tokens.cache.write;
   const share = ([, n, color]) => n > 0 && h(`i.${color}`, { style: { flexGrow: n } });
   const row = ([name, n, color]) =>
-    h("div", h("dt.key", h(`i.swatch.${color}`), name), h("dd", n == null ? "Not reported" : count(n)));
+    h(
+      "div",
+      h("dt.key", h(`i.swatch.${color}`), name),
+      h("dd", n == null ? "Not reported" : count(n)),
+    );
   const cached = prompt > 0 && ` · ${percent(tokens.cache.read / prompt)} of the prompt was cached`;
   return section(
     "Usage",
@@ -84,7 +90,12 @@ function attempt(each) {
   const cause = () => [failure.status && `HTTP ${failure.status}`, words(failure.kind)];
   return h(
     "li",
-    h("div.inline", h("span.name", modelOf(each)), h("span.muted", duration(each.durationMs)), statusBadge(each.status)),
+    h(
+      "div.inline",
+      h("span.name", modelOf(each)),
+      h("span.muted", duration(each.durationMs)),
+      statusBadge(each.status),
+    ),
     failure && disclosure(cause().filter(Boolean).join(" · "), () => diagnostics(failure)),
   );
 }
@@ -96,7 +107,10 @@ function sealedReasoning(envelopes, request) {
     const replayed = fate === "replayed";
     return h(
       "div.fate",
-      badge(replayed ? "good" : "warn", `${count(members.length)} ${replayed ? "replayed" : "withheld"}`),
+      badge(
+        replayed ? "good" : "warn",
+        `${count(members.length)} ${replayed ? "replayed" : "withheld"}`,
+      ),
       h("p", replayed ? "Sent back byte for byte." : WITHHELD[fate]),
       disclosure(members.length > 1 ? "Which ones" : "Which one", () => members.map(envelope)),
     );
@@ -105,7 +119,8 @@ function sealedReasoning(envelopes, request) {
     "Reasoning envelopes",
     null,
     fates.size ? [...fates].map(group) : h("p.muted", "The history held none."),
-    restored > 0 && h("p.subline", `Boundaries between answers restored from receipts: ${restored}`),
+    restored > 0 &&
+      h("p.subline", `Boundaries between answers restored from receipts: ${restored}`),
   );
 }
 
@@ -122,7 +137,8 @@ function envelope({ partID, messageID }) {
 function promptReceipt(receipt, edits) {
   const shown = receipt.actualProviderProjection ?? receipt.providerProjection ?? {};
   const { system = [], developer = [], tools = [], ...controls } = shown;
-  const texts = (name, list) => list.length > 0 && disclosure(name, () => list.map(String).map(codeBlock));
+  const texts = (name, list) =>
+    list.length > 0 && disclosure(name, () => list.map(String).map(codeBlock));
   const data = (name, value) => disclosure(name, () => jsonBlock(value));
   const bare = !system.length && !developer.length && !tools.length;
   return section(

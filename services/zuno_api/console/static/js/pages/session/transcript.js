@@ -15,7 +15,9 @@ export function transcript(address, latest, details) {
   const list = h("ol.messages");
   const earlier = h(
     "div.more",
-    button("Show earlier messages", async () => addEarlier(await api.get(`${address}/message`, { cursor }))),
+    button("Show earlier messages", async () =>
+      addEarlier(await api.get(`${address}/message`, { cursor })),
+    ),
   );
   const nothing = empty("chat", "Nothing has been said yet", "Send a message to begin.");
   const region = { role: "region", "aria-label": "Transcript", tabindex: 0 };
@@ -56,7 +58,8 @@ export function transcript(address, latest, details) {
     holderOf,
     last: () => views.get(newest)?.message,
     hear: (id, event) => views.get(id)?.hear(event),
-    select: (id) => views.forEach((view, own) => view.element.classList.toggle("selected", own === id)),
+    select: (id) =>
+      views.forEach((view, own) => view.element.classList.toggle("selected", own === id)),
     scrollToEnd: () => element.scrollTo(0, 0), // it is laid out from the bottom
   };
 }

@@ -1,0 +1,143 @@
+"""A cluster on a real NATS, the stand-in provider, and the system's Chromium."""
+
+import itertools
+import os
+import shutil
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from playwright.async_api import async_playwright, expect
+
+from tests.harness import Cluster, Home
+from tests.harness.servers import Nats
+from tests.members import new_member
+from tests.standins import Provider
+from zuno_proto import team
+from zuno_proto.usage import TokenCounts, UsageRow, UsageRows
+
+BROWSERS = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
+LOOPBACK_ONLY = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+REPORT_VIOLATIONS = """
+addEventListener("securitypolicyviolation", (e) => console.error(`CSP: ${e.violatedDirective}`))
+"""
+WIDE = {"width": 1360, "height": 860}
+NARROW = {"width": 375, "height": 760}
+
+MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
+
+expect.set_options(timeout=30_000)
+
+
+class Rig:
+    def __init__(self, cluster, provider, browser):
+        self.cluster = cluster
+        self.provider = provider
+        self.browser = browser
+        self.complaints = []  # console errors, policy violations and uncaught exceptions
+        self.requests = []
+        self.tokens = []
+        self._numbers = itertools.count()
+
+    async def member(self, name=None, **options):
+        member = await new_member(self.cluster, name or f"member {next(self._numbers)}", **options)
+        self.tokens.append(member.token)
+        return member
+
+    async def api(self, member, method, path, body=None):
+        response = await self.cluster.http(member.token).request(method, path, json=body)
+        assert response.is_success, response.text
+        return response.json()
+
+    async def turn(self, member, session, text, **options):
+        await self.api(member, "POST", f"{session}/prompt", {"prompt": {"text": text}, **options})
+        await self.api(member, "POST", f"{session}/wait")
+
+    async def session(self, member, title=""):
+        """Its path in the API, and in the console."""
+        created = await self.api(member, "POST", "/api/session", {"title": title})
+        return f"/api/session/{created['data']['id']}", f"/sessions/{created['data']['id']}"
+
+    async def open(self, member, path="", *, url=None, viewport=WIDE, **options):
+        """A page in a new browser profile, signed in as `member` unless that is None."""
+        url = url or self.cluster.url
+        kept = [{"name": "zuno.token", "value": member.token}] if member else []
+        context = await self.browser.new_context(
+            base_url=url,
+            viewport=viewport,
+            storage_state={"cookies": [], "origins": [{"origin": url, "localStorage": kept}]},
+            **options,
+        )
+        await context.add_init_script(REPORT_VIOLATIONS)
+        context.on("console", self._hear)
+        context.on("weberror", lambda error: self.complaints.append(str(error.error)))
+        context.on("request", lambda request: self.requests.append(request))
+        context.on("dialog", lambda dialog: self.complaints.append(dialog.message))
+        page = await context.new_page()
+        await page.goto(f"/console{path}")
+        return page
+
+    def _hear(self, message):
+        if message.type in ("error", "warning"):
+            self.complaints.append(message.text)
+
+    def excuse(self, text):
+        """Chromium logs every refused request. A test that causes one says so."""
+        assert any(text in each for each in self.complaints), self.complaints
+        self.complaints[:] = [each for each in self.complaints if text not in each]
+
+
+@asynccontextmanager
+async def running(folder, config_for):
+    """`config_for` is given the stand-in, and returns zuno.json."""
+    async with AsyncExitStack() as stack:
+        provider = stack.enter_context(Provider())
+        home, nats = Home(folder / "home"), Nats(folder / "nats")
+        home.configure(config_for(provider))
+        nats.start()
+        stack.callback(nats.stop)
+        cluster = Cluster(home, nats)
+        stack.push_async_callback(cluster.close)
+        await cluster.start()
+        playwright = await stack.enter_async_context(async_playwright())
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=LOOPBACK_ONLY)
+        stack.push_async_callback(browser.close)
+        yield Rig(cluster, provider, browser)
+
+
+async def assert_inert(page):
+    """`MARKUP` has not become elements."""
+    assert await page.locator("body script, body img:not(.logo), [onerror]").count() == 0
+
+
+async def add_usage(cluster, rows):
+    """Usage at chosen times, which real requests cannot make. It goes in as routing's does."""
+    routing = await cluster.as_service("routing")
+    for start in range(0, len(rows), 2000):
+        await routing.call(team.SETTLE, UsageRows(rows=rows[start : start + 2000]))
+
+
+def usage_row(member, model, time_ms, **fields):
+    tail = f"{time_ms:012x}{os.urandom(8).hex()}"
+    zeros = dict.fromkeys(TokenCounts.model_fields, 0)
+    plain = {"alias": None, "purpose": "client", "session": None, "status": "ok", "error": None}
+    plain |= {"attempts": 1, "cost_nanos": 0, "duration_ms": 1000, "first_token_ms": 200}
+    return UsageRow(
+        id=f"use_{tail}",
+        request_id=f"req_{tail}",
+        time_ms=time_ms,
+        member_id=member.id,
+        token_id=member.token_id,
+        model=model,
+        **zeros | plain | fields,
+    )

@@ -1,0 +1,251 @@
+import re
+
+import pytest
+from playwright.async_api import expect
+
+from tests.console.rig import MARKUP, NARROW, add_usage, assert_inert, usage_row
+from tests.harness import eventually
+from zuno_proto.base import now_ms
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+DAY = 86_400_000
+DOLLAR = 10**9
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def row(page, text):
+    return page.get_by_role("row").filter(has_text=text)
+
+
+def headline(page, name):
+    return page.locator(".headlines > div").filter(has_text=name).first.locator(".value")
+
+
+async def visit(page, name):
+    await page.get_by_role("navigation").get_by_role("link", name=name).click()
+    await expect(page.locator("h1")).to_have_text(name)
+
+
+async def test_a_member_signs_in_by_keyboard_sees_only_their_own_and_signs_out(rig):
+    member, other = await rig.member(daily_usd=4), await rig.member()
+    rows = [usage_row(member, "p/m", now_ms(), cost_nanos=DOLLAR)]
+    await add_usage(rig.cluster, [*rows, usage_row(other, "q/m", now_ms(), cost_nanos=DOLLAR)])
+    page = await rig.open(None)
+    await page.goto("/")
+    await expect(page.get_by_label("Token")).to_be_focused()
+    await page.keyboard.insert_text("not-a-token")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("alert")).to_contain_text("token")
+    rig.excuse("401")
+
+    await page.get_by_label("Token").fill(f" {member.token} ")
+    await page.keyboard.press("Enter")
+    await expect(headline(page, "Spend")).to_have_text("$1.00")
+    await expect(page.get_by_role("meter", name="You · daily")).to_be_visible()
+    await expect(page.locator("main")).not_to_contain_text("q/m")
+    links = page.get_by_role("navigation").get_by_role("link")
+    await expect(links).to_have_text(["Overview", "Requests", "Sessions", "Providers"])
+    assert await page.evaluate("[localStorage.length, sessionStorage.length]") == [0, 1]
+
+    await page.goto("/console/members")
+    await expect(page.get_by_text("This page is for admins")).to_be_visible()
+    await button(page, "Sign out").click()
+    await expect(page.get_by_label("Token")).to_be_visible()
+    assert await page.evaluate("localStorage.length + sessionStorage.length") == 0
+
+
+async def test_charts_give_exact_values_to_the_keyboard(rig):
+    admin, member = await rig.member(admin=True), await rig.member(f"charted {MARKUP}")
+    now = now_ms()
+    dear = {"cost_nanos": 9 * DOLLAR, "input": 25, "cache_read": 75, "duration_ms": 4000}
+    rows = [usage_row(member, f"p/{MARKUP}", now - DAY, **dear)]
+    rows += [usage_row(member, f"p/{n}", now - DAY, cost_nanos=n * DOLLAR) for n in range(1, 7)]
+    rows += [usage_row(member, "p/1", now - DAY, status="failed", error="auth", duration_ms=4000)]
+    rows += [usage_row(member, "p/1", now - 31 * DAY, cost_nanos=20 * DOLLAR)]
+    await add_usage(rig.cluster, rows)
+    page = await rig.open(admin, f"?member={member.id}")
+    await expect(headline(page, "Spend")).to_have_text("$30.00")
+    await expect(headline(page, "Error rate")).to_have_text("12.5%")
+    await expect(page.locator(".headlines")).to_contain_text("↑ 50% vs prior 30 days")
+    await expect(page.get_by_text("All services healthy")).to_be_visible()
+
+    async def yesterday(title):
+        chart = page.get_by_role("region", name=title)
+        await chart.locator("svg").wait_for()
+        await chart.get_by_role("application").focus()
+        await page.keyboard.press("End")
+        # Twice, if midnight has passed since the rows were made.
+        for _ in range(1 + await page.evaluate("Date.now()") // DAY - now // DAY):
+            await page.keyboard.press("ArrowLeft")
+        return chart.get_by_role("status").locator(".spread")
+
+    leaders = [f"p/{MARKUP}$9.00", *(f"p/{n}${n}.00" for n in (6, 5, 4, 3))]
+    await expect(await yesterday("Spend")).to_have_text([*leaders, "2 others$3.00", "Total$30.00"])
+    await expect((await yesterday("Cache hit rate")).first).to_have_text(f"p/{MARKUP}75.0%")
+    await expect((await yesterday("Latency")).last).to_have_text("2 others2 s")
+    await expect((await yesterday("Errors")).last).to_have_text("Total1")
+    await button(page.get_by_role("region", name="Spend"), "2 others").click()
+    await expect((await yesterday("Spend")).last).to_have_text("Total$27.00")
+
+    await page.get_by_role("link", name="By member").click()
+    await expect(page.locator(".legend").first).to_have_text(member.name)
+    await expect(page.get_by_role("link", name="By member")).to_be_focused()
+    await expect(await yesterday("Tokens")).to_have_text([f"{member.name}100"])
+    await assert_inert(page)
+
+    await page.get_by_role("link", name="1 failed").click()
+    await expect(page.locator("tbody tr")).to_have_text([re.compile("Failed: auth")])
+    await page.get_by_role("button", name="Details").click()
+    await expect(page.get_by_role("dialog")).to_contain_text(rows[-2].request_id)
+
+
+async def test_an_unknown_cost_is_not_shown_as_zero_and_long_lists_have_pages(rig):
+    member = await rig.member()
+    page = await rig.open(member)
+    await expect(page.get_by_text("No requests in the last 30 days")).to_be_visible()
+    rows = [usage_row(member, "p/free", now_ms(), cost_nanos=None) for _ in range(60)]
+    await add_usage(rig.cluster, rows)
+    await page.get_by_label("Range").select_option("Last 24 hours")
+    await expect(headline(page, "Spend")).to_have_text("\N{EN DASH}")
+    await expect(page.get_by_text("60 requests had no price")).to_be_visible()
+    await visit(page, "Requests")
+    await expect(row(page, "No price")).to_have_count(50)
+    await button(page, "Show more").click()
+    await expect(row(page, "No price")).to_have_count(60)
+    await expect(button(page, "Show more")).to_be_hidden()
+
+
+async def test_an_admin_takes_a_member_from_joining_to_leaving(rig):
+    admin = await rig.member(admin=True)
+    page = await rig.open(admin, "/members")
+    dialog = page.get_by_role("dialog")
+    await button(page, "Add a member").click()
+    await dialog.get_by_label("Name").fill(admin.name)
+    await dialog.get_by_label("Models").fill("p/*, q/m,")
+    await dialog.get_by_label("Dollars a day").fill("2.5")
+    await button(dialog, "Add").click()
+    await expect(dialog.get_by_role("alert")).to_contain_text(admin.name)
+    rig.excuse("409")
+    await dialog.get_by_label("Name").fill(MARKUP)
+    await button(dialog, "Add").click()
+    await expect(page.get_by_role("link", name=MARKUP, exact=True)).to_be_visible()
+
+    await button(page, f"New token for {MARKUP}").click()
+    await dialog.get_by_label("Label").fill("laptop")
+    await button(dialog, "Issue").click()
+    token = await dialog.locator(".copyable code").first.inner_text()
+    rig.tokens.append(token)
+    newcomer = rig.cluster.http(token)
+    me = (await newcomer.get("/api/me")).json()
+    assert (me["name"], me["admin"]) == (MARKUP, False)
+    assert (me["limits"]["models"], me["limits"]["daily_usd"]) == (["p/*", "q/m"], 2.5)
+    assert round((me["expires_ms"] - now_ms()) / DAY) == 90
+    await assert_inert(page)
+    await button(dialog, "Done").click()
+
+    await visit(page, "Tokens")
+    assert token not in await page.content()
+    await row(page, "laptop").get_by_role("button", name="Revoke").click()
+    await button(dialog, "Revoke").click()
+    await expect(row(page, "laptop")).to_have_count(0)
+    await eventually(lambda: _refused(newcomer))
+
+    await visit(page, "Members")
+    await button(page, f"Remove {MARKUP}").click()
+    await button(dialog, "Remove").click()
+    await expect(page.get_by_role("link", name=MARKUP, exact=True)).to_have_count(0)
+
+    await visit(page, "Audit log")
+    await page.get_by_label("Actor").select_option(admin.name)
+    actions = ["member.remove", "token.revoke", "token.issue", "member.add"]
+    await expect(page.locator("tbody .chip")).to_have_text(actions)
+    await expect(row(page, MARKUP)).to_have_count(4)
+    await assert_inert(page)
+
+
+async def _refused(http):
+    return (await http.get("/api/me")).status_code == 401
+
+
+async def test_editing_limits_changes_only_what_was_touched(rig):
+    admin = await rig.member(admin=True)
+    member = await rig.member(models=[], daily_usd=0, monthly_tokens=5, requests_per_minute=None)
+    address = f"/admin/members/{member.id}"
+    before = (await rig.api(admin, "GET", address))["limits"]
+    page = await rig.open(admin, "/members")
+    await button(page, f"Edit {member.name}").click()
+    await page.get_by_label("Tokens a month").clear()
+    await page.get_by_label("Requests at once").fill("3")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_text("No rate limit, 3 at once")).to_be_visible()
+    after = (await rig.api(admin, "GET", address))["limits"]
+    assert after == before | {"monthly_tokens": None, "concurrent_requests": 3}
+
+    await button(page, "Set a budget").click()
+    await page.get_by_label("Dollars a month").fill("1000000")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("region", name="Team budget")).to_contain_text("of $1,000,000.00")
+
+
+async def test_a_team_key_is_stored_tested_and_removed(rig):
+    page = await rig.open(await rig.member(admin=True), "/providers")
+    card = page.get_by_role("region", name="keyless")
+
+    async def store_and_test(key):
+        await button(card, "Set key").click()
+        await page.get_by_label("Key", exact=True).fill(key)
+        await page.keyboard.press("Enter")
+        await expect(page.get_by_role("dialog")).to_have_count(0)
+        await expect(page.locator("main")).not_to_have_attribute("aria-busy", "true")
+        await expect(card).to_contain_text("Team key")
+        await button(card, "Test").click()
+        return card.get_by_role("status")
+
+    await expect(card).to_contain_text("No key")
+    await expect(await store_and_test("wrong-key")).to_contain_text("not valid")
+    rig.excuse("400")
+    await expect(await store_and_test("other-key")).to_contain_text("keyless/m answered in")
+    assert rig.provider.requests[-1].body["generationConfig"]["maxOutputTokens"] == 16
+    assert "other-key" not in await page.content()
+
+    await button(page, "Remove keyless of The whole team").click()
+    await button(page.get_by_role("dialog"), "Remove").click()
+    await expect(card).to_contain_text("No key")
+
+
+async def test_a_service_that_is_down_is_named_and_its_page_recovers(rig):
+    page = await rig.open(await rig.member(admin=True), "/services")
+    await expect(row(page, "Healthy")).to_have_count(8)
+    await rig.cluster.stop("sessions")
+    try:
+        await button(page, "Check again").click()
+        await expect(row(page, "Down")).to_contain_text("Start the sessions service")
+        await page.get_by_role("link", name="Sessions").click()
+        await expect(page.get_by_role("alert")).to_contain_text("sessions service")
+        rig.excuse("503")
+    finally:
+        await rig.cluster.start("sessions")
+    await button(page, "Try again").click()
+    await expect(page.get_by_text("No sessions yet")).to_be_visible()
+
+
+async def test_every_page_fits_a_phone_and_the_theme_is_kept(rig):
+    admin = await rig.member("W" * 100, admin=True, daily_usd=1)
+    await add_usage(rig.cluster, [usage_row(admin, "p/" + "m" * 200, now_ms(), cost_nanos=1)])
+    await rig.session(admin, "T" * 200)
+    page = await rig.open(admin, "/nowhere", viewport=NARROW, color_scheme="dark")
+    await expect(page.get_by_text("There is no such page")).to_be_visible()
+    for name in ("Overview", "Requests", "Sessions", "Providers", "Members", "Tokens", "Audit log"):
+        await button(page, "Menu").click()
+        await visit(page, name)
+        assert await page.evaluate("document.documentElement.scrollWidth") == NARROW["width"], name
+
+    await expect(page.locator("body")).to_have_css("background-color", "rgb(16, 17, 22)")
+    await button(page, "Menu").click()
+    await button(page, "Switch between light and dark").click()
+    await page.reload()
+    await expect(page.locator("body")).to_have_css("background-color", "rgb(247, 247, 249)")
