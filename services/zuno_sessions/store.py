@@ -65,9 +65,12 @@ class Store:
         name = f"{owner}/{query.session}"
         if query.wait and (fresh := await self.watchers.next(name, query.after)):
             return EventPage(data=fresh[: query.limit], has_more=len(fresh) > query.limit)
+        heard = self.watchers.last(name)
         last, page = await self.read(
             owner, query.session, lambda r: (r.last_event, reading.event_page(r, query))
         )
+        if last < heard:  # deleted through another replica, and its id used again
+            self.watchers.forget(name)
         self.watchers.advance(name, last)
         return page
 

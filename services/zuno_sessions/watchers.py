@@ -38,6 +38,9 @@ class Watchers:
         start = after + 1 - watch.tail[0].durable.seq if watch.tail else -1
         return list(watch.tail[start:]) if start >= 0 else []
 
+    def last(self, name: str) -> int:
+        return watch.last if (watch := self._watches.get(name)) else -1
+
     def advance(self, name: str, last: int, tail: Sequence[LoggedEvent] = ()) -> None:
         watch = self._watches.get(name)
         if watch and last > watch.last:

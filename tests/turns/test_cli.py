@@ -1,5 +1,6 @@
 """`zuno run` and `zuno session`, as real commands."""
 
+import asyncio
 import json
 import signal
 
@@ -158,7 +159,37 @@ def test_bad_arguments_are_refused_with_their_cause(home, arguments, cause):
     assert cause in home.zuno(*arguments, ok=False).stderr
 
 
-def test_a_refused_run_leaves_no_session(home):
+def test_reasoning_that_came_without_ciphertext_is_not_sent_back(home, provider):
+    configure(home, provider, replay="off")
+    provider.script(Answer("Unsealed.", reasoning="hm"))
+    home.zuno("run", "one")
+    configure(home, provider)
+    home.zuno("run", "-c", "two")
+    assert shape(provider.requests[-1]) == ["user", "assistant", "user"]
+
+
+async def test_another_members_session_does_not_exist_for_the_cli(team, home, provider):
+    session = await (await team.start()).session()
+    await session.say("mine")
+    admin = (await team.member("root", admin=True)).member
+    env = {"ZUNO_URL": team.cluster.url, "ZUNO_TOKEN": admin.token}
+    for arguments in (["run", "hi", "-s"], ["session", "events"]):
+        refused = await asyncio.to_thread(home.zuno, *arguments, session.id, env=env, ok=False)
+        assert f"You have no session {session.id}" in refused.stderr
+    assert len(provider.requests) == 1
+
+
+def test_a_slow_reader_of_stdout_does_not_hold_up_the_turn(home, provider):
+    provider.script(Answer(" ".join(["x" * 4000] * 100)))
+    with home.spawn("run", "hi", "--json") as process:
+        read_until(process, "turn_started")
+        wait_for(lambda: home.json("session", "list")[0]["turn"]["status"] == "completed", 120)
+        assert process.poll() is None
+        assert process.stdout.read().count("x" * 4000) == 100
+    assert process.returncode == 0
+
+
+def test_a_refused_run_says_why_and_leaves_no_session(home):
     failed = home.zuno("run", "-m", "p/none", "hi", "--json", ok=False)
     assert [event["type"] for event in lines(failed)] == ["turn_failed"]
     assert "no session to continue" in home.zuno("run", "-c", "hi", ok=False).stderr

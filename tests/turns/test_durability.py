@@ -85,6 +85,7 @@ async def test_a_turn_outlasts_an_outage_of_sessions_and_completes_only_once_sto
 async def test_commits_apply_once_and_a_lapsed_lease_is_fenced_off(team, database, monkeypatch):
     team.cluster.database_url = database
     monkeypatch.setattr(store, "GRACE_SECONDS", 1)
+    monkeypatch.setattr(leases, "LEASE_MS", 600_000)
     client = await team.start()
     session = await client.session()
     bus = await team.cluster.as_service("routing")
@@ -107,8 +108,9 @@ async def test_commits_apply_once_and_a_lapsed_lease_is_fenced_off(team, databas
     events += [delta("text.delta", text="Lost"), delta("retry.rollback")]
     events += [delta("text.delta", text="Half "), delta("text.delta", text="of")]
     commit = sessions.Commit(**lease, turn="b", messages=[message], events=events)
-    monkeypatch.setattr(leases, "LEASE_MS", 500)
     await asyncio.gather(*(bus.call(sessions.COMMIT, commit) for _ in range(3)))
+    monkeypatch.setattr(leases, "LEASE_MS", 1)
+    await bus.call(sessions.RENEW, sessions.TurnIds(turns=["b"]))
 
     assert (await session.wait())["status"] == "interrupted"
     assert len(await session.events()) == 1 + len(events) + 1

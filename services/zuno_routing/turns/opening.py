@@ -32,7 +32,7 @@ def defaults_for(request: TurnRequest, declared: list[Tool], previous: Defaults)
 
 def template(context: Context, request: TurnRequest, defaults: Defaults) -> Prompt:
     """Every step's prompt, apart from the history."""
-    offered = [*defaults.tools, *(tools.BUILT_IN[name].TOOL for name in defaults.builtin_tools)]
+    offered = [*defaults.tools, *(tools.BUILT_IN[name].tool for name in defaults.builtin_tools)]
     for name, count in Counter(tool.name for tool in offered).items():
         if count > 1:
             raise ZunoError(Code.INVALID, f"Two tools are named {name}. Rename one.")

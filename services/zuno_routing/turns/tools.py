@@ -2,10 +2,11 @@
 
 import asyncio
 import sys
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from typing import NamedTuple
 
 import msgspec
 import pydantic_core
@@ -16,7 +17,13 @@ from zuno_proto.routing import ToolDeclaration
 from zuno_proto.transcript import ToolPart
 from zuno_routing import webfetch
 
-BUILT_IN = {webfetch.TOOL.name: webfetch}
+
+class BuiltIn(NamedTuple):
+    tool: Tool
+    run: Callable[[Json, Mapping[str, str]], Awaitable[tuple[str, bool]]]
+
+
+BUILT_IN = {webfetch.TOOL.name: BuiltIn(webfetch.TOOL, webfetch.run)}
 MAX_SCHEMA_BYTES = 256 * 2**10
 MAX_SCHEMA_DEPTH = 64
 # With these, a small schema can take for ever to apply, and a pattern stops every thread.
