@@ -70,9 +70,11 @@ class Move:
             return f"it would take one from {variable}. {by_hand}"
         if kept := self._kept_secret():
             return f"{dotted(kept)} holds one. Send a new one with the edit, or remove it first."
-        # A URL login can supply a variable, which auth sees only on a provider that uses it now.
-        unseen = held == "config" or not self.before.enabled(self.id)
-        if held == "environment" or (now.variables and unseen):
+        # Auth may have variables that we lack. It vouches only for those that this id reads now,
+        # and only if nothing comes before them.
+        was = self.before.provider(self.id)
+        empty = was.variables if held is None and self.before.enabled(self.id) else []
+        if held == "environment" or set(now.variables) - set(empty):
             return f"it could take one from its variables. {by_hand}"
         return None
 
