@@ -15,6 +15,7 @@ from zuno_proto.errors import Code, ZunoError
 from zuno_proto.health import Replica
 
 SERVICE_SILENCE_TICKS = 6
+REPEAT_TICKS = 2  # by then one heartbeat has gone unanswered
 SURVEY_SECONDS = 0.25
 BEATS = "beat"
 
@@ -72,6 +73,8 @@ class Client:
                 message = f"{part} stopped answering. Check `zuno status`, then try again."
                 stream.deliver(ZunoError(Code.UNAVAILABLE, message))
             else:
+                if stream.endpoint.repeatable and stream.silent_ticks % REPEAT_TICKS == 0:
+                    stream.deliver(_not_running(stream))
                 waiting[service][stream.id] = waiting[stream.source][stream.id] = stream.read
         if self.link.connected:
             for name, offsets in waiting.items():
@@ -98,6 +101,7 @@ def _unguessable() -> str:
 
 
 def _not_running(stream: Stream[Any]) -> ZunoError:
+    """The stream asks again before it raises this."""
     service = stream.endpoint.service
     return NobodyListens(
         Code.UNAVAILABLE,

@@ -13,6 +13,14 @@ from zuno_proto.settings import Settings
 
 POOL_SIZE = 4
 LOCK_WAIT_SECONDS = 30
+# Without these, a server that vanishes without a word holds every thread for a quarter of an hour.
+NETWORK_LIMITS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 5,
+    "tcp_user_timeout": 15_000,
+}
 
 
 def schema(service: str) -> str:
@@ -27,7 +35,7 @@ def create(settings: Settings, service: str) -> Engine:
         pool_size=POOL_SIZE,
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"options": f"-c search_path={schema(service)}", "connect_timeout": 5},
+        connect_args={"options": f"-c search_path={schema(service)}", **NETWORK_LIMITS},
     )
 
 

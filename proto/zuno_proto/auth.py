@@ -187,7 +187,9 @@ class Diagnosis(Model):
     checks: list[Check]
 
 
-CREDENTIAL = Endpoint("auth", "credential", CredentialQuery, Credential, ("worker",), timeout=90)
+CREDENTIAL = Endpoint(
+    "auth", "credential", CredentialQuery, Credential, ("worker",), timeout=90, repeatable=True
+)
 HOLDINGS = Endpoint("auth", "holdings", HoldingsQuery, Holdings, ("config",))
 
 PROVIDERS = Endpoint("auth", "providers", Empty, Providers, ("member",))

@@ -178,12 +178,14 @@ class Edit(Model):
 # Long enough for three tries at the catalog.
 PATIENT = 60
 
-RESOLVE = Endpoint("config", "resolve", Resolve, Plan, ("routing",), PATIENT)
-TARGET = Endpoint("config", "target", RouteKey, Target, ("worker",), PATIENT)
+RESOLVE = Endpoint("config", "resolve", Resolve, Plan, ("routing",), PATIENT, repeatable=True)
+TARGET = Endpoint("config", "target", RouteKey, Target, ("worker",), PATIENT, repeatable=True)
 MODELS = Endpoint("config", "models", ModelsQuery, Models, ("member",), PATIENT)
 SHOW = Endpoint("config", "show", Empty, ConfigView, ("admin",))
 EDIT = Endpoint("config", "edit", Edit, Edited, ("admin",), PATIENT)
-CREDENTIAL_RULES = Endpoint("config", "credential_rules", Empty, AllCredentialRules, ("auth",))
+CREDENTIAL_RULES = Endpoint(
+    "config", "credential_rules", Empty, AllCredentialRules, ("auth",), repeatable=True
+)
 ADD_PROVIDER = Endpoint("config", "add_provider", AddProvider, Edited, ("admin",), PATIENT)
 UNDO = Endpoint("config", "undo", Undo, Edited, ("admin",), PATIENT)
 

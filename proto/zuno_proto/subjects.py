@@ -31,6 +31,9 @@ class Endpoint(Generic[Request, Reply]):
     relays_to: Service | None = None  # its frames may go straight to this service
     # It never reads its blob. A large one stays with the caller, for whoever it relays to.
     passes_blob: bool = False
+    # It has no frames, and running it twice does no harm. So it is asked again if its replica
+    # dies, long before the many requests that share its answer would give up.
+    repeatable: bool = False
 
 
 @dataclass(frozen=True, eq=False)

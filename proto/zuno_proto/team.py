@@ -244,9 +244,17 @@ class Stuck(Model):
 
 # Both refuse an unknown, expired or revoked token as `unauthorized`.
 IDENTIFY = Endpoint(
-    "team", "identify", TokenId, Member, ("config", "auth", "routing", "sessions", "team"), 5
+    "team",
+    "identify",
+    TokenId,
+    Member,
+    ("config", "auth", "routing", "sessions", "team"),
+    5,
+    repeatable=True,
 )
-AUTHENTICATE = Endpoint("team", "authenticate", TokenDigest, Member, ("api",), timeout=5)
+AUTHENTICATE = Endpoint(
+    "team", "authenticate", TokenDigest, Member, ("api",), timeout=5, repeatable=True
+)
 # Through the api alone, so that renewing bus credentials takes the token itself.
 BUS_ACCESS = Endpoint("team", "bus_access", Empty, BusAccess, ("api",))
 
@@ -270,10 +278,12 @@ LIST_AUDIT = Endpoint("team", "list_audit", AuditQuery, AuditPage, ("admin",))
 SERVICES_HEALTH = Endpoint("team", "services_health", Empty, ServicesHealth, ("admin",))
 
 LEASE = Endpoint("team", "lease", Lease, Permits, ("routing",), timeout=2)
-RESERVE = Endpoint("team", "reserve", Reservations, Verdicts, ("routing",), timeout=10)
+RESERVE = Endpoint(
+    "team", "reserve", Reservations, Verdicts, ("routing",), timeout=10, repeatable=True
+)
 RENEW = Endpoint("team", "renew", Held, Empty, ("routing",), timeout=5)
 # The same rows as on `USAGE`, for when the next request depends on their being counted.
-SETTLE = Endpoint("team", "settle", UsageRows, Empty, ("routing",), timeout=5)
+SETTLE = Endpoint("team", "settle", UsageRows, Empty, ("routing",), timeout=5, repeatable=True)
 
 # Both can be repeated.
 ERASE_CREDENTIALS = Endpoint("auth", "erase", Removed, Empty, ("team",))

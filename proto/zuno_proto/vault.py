@@ -71,7 +71,7 @@ class Rotated(Model):
     key_source: str = Field(description="The file or variable that holds the key.")
 
 
-READ = Endpoint("vault", "read", Read, Records, ("auth",))
+READ = Endpoint("vault", "read", Read, Records, ("auth",), repeatable=True)
 WRITE = Endpoint("vault", "write", Write, Done, ("auth",))
 DELETE = Endpoint("vault", "delete", Slot, Done, ("auth",))
 CLAIM = Endpoint("vault", "claim", Claim, Done, ("auth",))

@@ -26,6 +26,7 @@ _HELD = (
     .group_by(reservations.c.member_id)
 )
 _HOLD = insert(reservations)
+RELEASE = delete(reservations).where(reservations.c.id.in_(bindparam("ids")))
 
 
 def accounts(connection: Connection, member_ids: Collection[str]) -> dict[str, Account]:
@@ -43,6 +44,8 @@ def accounts(connection: Connection, member_ids: Collection[str]) -> dict[str, A
 
 def reserve(connection: Connection, request: Reservations) -> Verdicts:
     team_budget = Budget.model_validate(lock(connection))
+    # The same request comes again if its first answer was lost.
+    connection.execute(RELEASE, {"ids": [wanted.id for wanted in request.wanted]})
     ids = list({wanted.member_id for wanted in request.wanted})
     limits = {
         row.id: Limits.model_validate(row.limits)

@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, insert, select
+from sqlalchemy import Connection, Table, bindparam, insert, select
 
 from zuno_db import upsert
 from zuno_proto.base import Empty
 from zuno_proto.usage import UsageRow, UsageRows
 from zuno_team.accounts import DAY_MS, HOUR_MS, periods
+from zuno_team.grants import RELEASE
 from zuno_team.queries import TEAM, lock, storable
-from zuno_team.tables import COUNTS, TOKEN_BUCKETS, reservations, rollups, spend, usage
+from zuno_team.tables import COUNTS, TOKEN_BUCKETS, rollups, spend, usage
 
 CHUNK = 5000  # a statement's parameters are limited
 
 _KNOWN = select(usage.c.id).where(usage.c.id.in_(bindparam("ids")))
-_RELEASE = delete(reservations).where(reservations.c.id.in_(bindparam("ids")))
 _INSERT = insert(usage)
 _additions: dict[tuple[str, str], Any] = {}
 
@@ -29,7 +29,7 @@ def settle(connection: Connection, batch: UsageRows) -> Empty:
     for start in range(0, len(batch.rows), CHUNK):
         rows = {row.id: row for row in batch.rows[start : start + CHUNK]}
         ids = {"ids": list(rows)}
-        connection.execute(_RELEASE, ids)
+        connection.execute(RELEASE, ids)
         for known in connection.execute(_KNOWN, ids).scalars():
             del rows[known]
         if rows:

@@ -19,6 +19,7 @@ SCENARIOS = {
     "kills": restarts.kills,
     "rolling": restarts.rolling,
     "streams": crowds.streams,
+    "turns": crowds.turns,
     "stalled": crowds.stalled,
     "overload": crowds.overload,
     "heavy": crowds.heavy,

@@ -6,9 +6,10 @@ import aiohttp
 import msgspec
 
 from tests.chaos.orders import Order
+from zuno_proto.transcript import COMPLETED, ENDINGS
 from zuno_wire import sse
 
-REQUEST_SECONDS = 120
+REQUEST_SECONDS = 300
 PATHS = {"chat": "/v1/chat/completions", "messages": "/v1/messages", "responses": "/v1/responses"}
 
 
@@ -90,6 +91,11 @@ class Client:
                 return items
             params["cursor"] = page["cursor"]
 
+    async def new_session(self):
+        """Its path. With a title of its own, it asks the provider for none."""
+        created = await self.json("POST", "/api/session", {"title": "Under test"})
+        return f"/api/session/{created['data']['id']}"
+
     async def begin(self, order, wire="chat", **request):
         return await self.open("POST", PATHS[wire], request_for(order, wire, **request))
 
@@ -127,3 +133,17 @@ async def read_answer(response, order):
         raise Refused(200, error)
     assert ended, f"the stream of {order} just stopped"
     assert text == order.answer, f"{order} was answered with {text[:200]!r}"
+
+
+async def read_turn(response, order):
+    """A new session's events, with no gap, up to the end of its first turn."""
+    parser, events = sse.Parser(), []
+    async with response:
+        async for read in response.content.iter_any():
+            events += [msgspec.json.decode(frame.data) for frame in parser.feed(read)]
+            if events and events[-1]["type"] in ENDINGS:
+                break
+    assert events[-1]["type"] == COMPLETED, events[-1]
+    assert [event["durable"]["seq"] for event in events] == list(range(1, len(events) + 1))
+    streamed = [event["data"].get("event", {}) for event in events]
+    assert "".join(e["text"] for e in streamed if e.get("type") == "text.delta") == order.answer

@@ -7,7 +7,7 @@ from collections import Counter
 
 import msgspec
 
-from tests.chaos.client import PATHS, Refused, read_answer, request_for
+from tests.chaos.client import PATHS, Refused, read_answer, read_turn, request_for
 from tests.chaos.orders import Order
 from tests.chaos.system import MB, Figure
 from tests.harness import eventually
@@ -30,6 +30,32 @@ async def streams(admin, chance, count=2000, deltas=50):
         Figure("streams at once", count),
         Figure("deltas, each in its place", count * deltas),
         Figure("memory a stream, all processes", sum(growth.values()) * 1024 / count, "KB"),
+    ]
+
+
+async def turns(admin, _chance, count=2000, deltas=20):
+    """As many session turns at once, each followed through its event stream."""
+    member, opening = await admin.new_member(), asyncio.Semaphore(32)
+    orders = [Order(deltas, 100, manner="gated") for _ in range(count)]
+
+    async def begin(order):
+        async with opening:
+            session = await member.new_session()
+            await member.json("POST", f"{session}/prompt", {"prompt": {"text": order.prompt}})
+            return await member.open("GET", f"{session}/event")
+
+    async def all_begun():
+        return len(await admin.provider()) == count
+
+    with admin.system.capped(CAP_MB) as growth:
+        responses = await asyncio.gather(*map(begin, orders))
+        await eventually(all_begun)
+        await admin.provider("/open")
+        await asyncio.gather(*map(read_turn, responses, orders))
+    return [
+        Figure("turns at once", count),
+        Figure("deltas, each in its place", count * deltas),
+        Figure("memory a turn, all processes", sum(growth.values()) * 1024 / count, "KB"),
     ]
 
 

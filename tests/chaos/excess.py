@@ -20,7 +20,7 @@ TOOL = b'{"prompt":{"text":"hi"},"tools":[{"name":"f","parameters":{"a":%b}}]}'
 async def from_callers(admin, _chance):
     """Each is refused with a reason, and the next request is served."""
     member, times = await admin.new_member(), {}
-    session = await _new_session(member)
+    session = await member.new_session()
     targets = {
         "/v1/chat/completions": b'{%b,"metadata":{"a":%%b}}' % HISTORY,
         "/v1/messages": b'{%b,"metadata":{"a":%%b}}' % HISTORY,
@@ -59,7 +59,7 @@ async def from_providers(admin, _chance, manners=tuple(EXCESSES)):
         await read_answer(await member.begin(order, wire), order)
 
     async def turn(order):
-        session = await _new_session(member)
+        session = await member.new_session()
         await member.json("POST", f"{session}/prompt", {"prompt": {"text": order.prompt}})
         if error := (await member.json("POST", f"{session}/wait"))["data"]["turn"]["error"]:
             raise Refused(200, error["message"])
@@ -74,11 +74,6 @@ async def from_providers(admin, _chance, manners=tuple(EXCESSES)):
         await member.stream(Order())
     assert not await admin.provider()
     return _figures(times, growth)
-
-
-async def _new_session(member):
-    created = await member.json("POST", "/api/session", {"title": "Too much"})
-    return f"/api/session/{created['data']['id']}"
 
 
 async def _refusal_time(request, name, statuses):

@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
 
-from tests.chaos.client import PATHS, REQUEST_SECONDS, Broken, Refused
+from tests.chaos.client import PATHS, Broken, Refused
 from tests.chaos.orders import Order
 from tests.chaos.system import KEYLESS
 from zuno_bus import files
@@ -14,6 +14,7 @@ from zuno_proto import routing
 from zuno_proto.errors import ZunoError
 
 PAUSE_SECONDS = 0.25
+PATIENCE_SECONDS = 60
 TURNS_A_SESSION = 8
 
 
@@ -60,7 +61,7 @@ class Load:
                 assert time.monotonic() < deadline, f"no {kind.__name__} is served: {self.refusals}"
                 await asyncio.sleep(0.1)
 
-        deadline = time.monotonic() + REQUEST_SECONDS / 2
+        deadline = time.monotonic() + PATIENCE_SECONDS
         await asyncio.gather(*map(insist, self.kinds))
 
     async def stream(self, order, client=None):
@@ -84,7 +85,7 @@ class Load:
         async with self._session(self.budgeted, order) as session:
             path = f"/api/session/{session}"
             body = {"prompt": {"text": order.prompt}, "idempotencyKey": str(order.number)}
-            deadline = time.monotonic() + REQUEST_SECONDS
+            deadline = time.monotonic() + PATIENCE_SECONDS
             while not await self.attempt(self.budgeted.json, "POST", f"{path}/prompt", body):
                 assert time.monotonic() < deadline, f"{session} took no prompt: {self.refusals}"
                 await asyncio.sleep(PAUSE_SECONDS)
@@ -118,7 +119,7 @@ class Load:
         if idle := self._idle[client]:
             session = idle.pop(0)
         else:
-            session = (await client.json("POST", "/api/session", {"title": "Load"}))["data"]["id"]
+            session = (await client.new_session()).rpartition("/")[2]
         self.sessions[client, session].append(order)
         try:
             yield session
@@ -134,7 +135,7 @@ class Load:
     async def attempt(self, kind, *arguments):
         began = time.monotonic()
         try:
-            async with asyncio.timeout(2 * REQUEST_SECONDS):
+            async with asyncio.timeout(2 * PATIENCE_SECONDS):
                 await kind(*arguments)
         except Refused as refusal:
             self.refusals[refusal.message] += 1

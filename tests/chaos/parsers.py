@@ -7,14 +7,16 @@ ways to run it: the size of reads, the other wire, a stream or a whole body.
 import asyncio
 import json
 import logging
+import struct
 from contextlib import suppress
 from functools import cache, partial
+from zlib import crc32
 
 import msgspec
 
 from tests.clients.gateway import INBOUND, OUTBOUND
 from tests.standins.framing import amazon_frame
-from tests.wire.support import assert_well_formed, decode, route
+from tests.wire.support import assert_well_formed, decode, joined, route
 from zuno_bus import Bus, addresses
 from zuno_bus.addresses import Identity
 from zuno_bus.memory import MemoryLink
@@ -69,7 +71,13 @@ def check_sse(data):
 
 
 def check_eventstream(data):
-    size, data = choose(data, READS)
+    size, mend, data = choose(data, READS, (True, False))
+    if mend and len(data) >= 16:
+        # The first message gets true checksums, or no mutation would reach its headers.
+        length = min(max(int.from_bytes(data[:4]), 16), len(data))
+        prelude = struct.pack(">I4s", length, data[4:8])
+        message = prelude + crc32(prelude).to_bytes(4) + data[12 : length - 4]
+        data = message + crc32(message).to_bytes(4) + data[length:]
     decode(ROUTES["converse"], *pieces(data, size))
 
 
@@ -78,6 +86,11 @@ def check_answer(wire, data):
     size, client, stream, data = choose(data, READS, INBOUND, (True, False))
     reads = pieces(_framed_for_amazon(data) if wire == "converse" else data, size)
     events = decode(ROUTES[wire], *reads)
+    if wire != "converse":
+        # Deltas that share a read are joined before they are parsed, which must change nothing.
+        apart = decode(ROUTES[wire], *data.splitlines(keepends=True))
+        assert type(apart[-1]) is type(events[-1])
+        assert isinstance(apart[-1], Failed) or joined(apart) == joined(events)
     crossed = msgspec.json.encode({"events": events}, enc_hook=Model.model_dump)
     worker.Events.model_validate_json(crossed)
 
@@ -197,7 +210,7 @@ async def _talk_nonsense(messages):
             for call in replica.server.calls.values():
                 call.abort(ZunoError(Code.CANCELLED, "The caller went away."))
             await replica.drain(1)
-            assert not replica.server.calls
+            assert not replica.server.calls and not replica.server.room.held
     finally:
         logging.getLogger().removeHandler(handler)
     assert not faults

@@ -79,7 +79,8 @@ def damage(data, chance, spares):
             lines.insert(chance.randrange(len(lines) + 1), line + b"\n")
     else:
         _swap(document, chance, spares)
-        lines[place] = lines[place].replace(found[0], json.dumps(document).encode())
+        text = json.dumps(document, separators=(",", ":"))
+        lines[place] = lines[place].replace(found[0], text.encode())
     return bytes([chance.randrange(256)]) + b"\n".join(lines)
 
 
@@ -182,8 +183,8 @@ def _requests(wire):
 
 
 def _conversations():
-    def ask(size, data):
-        return b"\0" + frames.encode(frames.Ask("req_1", now_ms(), None, size, 2, data))
+    def ask(size, data, held=0):
+        return b"\0" + frames.encode(frames.Ask("req_1", now_ms(), None, size, 2, data, held=held))
 
     upload, progress, cancel, probe = (
         b"\1" + frames.encode(message)
@@ -194,5 +195,10 @@ def _conversations():
             frames.Probe(),
         )
     )
-    talks = ([ask(4, b"{}hi"), progress], [ask(6, b"{}"), upload, probe], [ask(9, b"{}"), cancel])
+    talks = (
+        [ask(4, b"{}hi"), progress],
+        [ask(6, b"{}"), upload, probe],
+        [ask(9, b"{}"), cancel],
+        [ask(2, b"{}", 4), upload],
+    )
     return [b"\xc1".join(talk) for talk in talks]

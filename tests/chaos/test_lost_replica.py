@@ -1,0 +1,67 @@
+"""A replica that dies with a call in its hands."""
+
+import asyncio
+import socket
+
+import pytest
+
+from tests.members import new_member
+from zuno_bus import bus as bus_module
+from zuno_db import engines
+from zuno_proto import team
+from zuno_proto.base import Empty
+from zuno_proto.errors import ZunoError
+from zuno_proto.settings import Settings
+from zuno_proto.subjects import Endpoint
+
+
+@pytest.mark.parametrize("repeatable", [True, False])
+async def test_only_a_repeatable_call_goes_to_the_next_replica(cluster, monkeypatch, repeatable):
+    monkeypatch.setattr(bus_module, "TICK_SECONDS", 0.2)
+    endpoint = Endpoint("team", "settle", Empty, Empty, ("routing",), repeatable=repeatable)
+    taken, again = asyncio.Event(), []
+    first, second, caller = [await cluster.as_service(s) for s in ("team", "team", "routing")]
+
+    async def die(_call, _request):
+        await second.start()
+        await first.link.close()
+        taken.set()
+        return Empty()
+
+    async def answer(call, _request):
+        again.append(call)
+        return Empty()
+
+    first.serve(endpoint, die)
+    second.serve(endpoint, answer)
+    await first.start()
+    [ending] = await asyncio.gather(caller.call(endpoint, Empty()), return_exceptions=True)
+    assert taken.is_set()
+    assert (type(ending), bool(again)) == ((Empty, True) if repeatable else (ZunoError, False))
+
+
+async def test_a_reservation_that_is_asked_for_twice_is_held_once(cluster):
+    await cluster.start("team")
+    ana, routing = (
+        await new_member(cluster, "ana", concurrent_requests=1),
+        await cluster.as_service("routing"),
+    )
+
+    async def granted(name):
+        wanted = team.Reservation(id=name, member_id=ana.id, nanos=0, tokens=0, slot=True)
+        return (await routing.call(team.RESERVE, team.Reservations(wanted=[wanted]))).refusals == [
+            None
+        ]
+
+    assert [await granted(name) for name in "aab"] == [True, True, False]
+
+
+@pytest.mark.skipif(not hasattr(socket, "TCP_USER_TIMEOUT"), reason="an option of Linux")
+def test_a_database_connection_gives_up_on_a_silent_host(postgres):
+    engine = engines.create(Settings({}, postgres), "team")
+    with engine.connect() as connection:
+        descriptor = connection.connection.driver_connection.fileno()
+        with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as link:
+            assert link.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) == 15_000
+            assert link.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 5
+    engine.dispose()
