@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.chaos.parsers import CHECKS, pieces
 from tests.chaos.seeds import damage, seeds, spare_parts
 from tests.standins.framing import amazon_frame
-from tests.wire.support import decode, route
+from tests.wire.support import decode, parts_of, route, sse
 from zuno_proto.density import MAX_VALUES, is_dense
 
 TEXT = st.text('[{,:"\\a')
@@ -54,3 +54,15 @@ def test_an_event_with_too_many_values_fails_but_a_text_full_of_commas_does_not(
 
     assert "more than 2,000,000 values" in failure([[]] * MAX_VALUES).reason
     assert failure("[]," * MAX_VALUES).code == "upstream_stream_incomplete"
+
+
+def test_a_block_of_an_unknown_kind_keeps_every_piece_of_its_text():
+    deltas = [{"type": "note_delta", "note": piece, "rank": 1} for piece in ("one", " two")]
+    body = sse(
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "note", "note": ""}},
+        *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_stop"},
+    )
+    [part] = parts_of(decode(route("messages"), body))
+    assert part.item == {"type": "note", "note": "one two", "rank": 1}

@@ -38,6 +38,7 @@ class MessagesDecoder(Decoder):
             self._framing = eventstream.Parser()
         self._blocks: dict[int, tuple[Draft, Json]] = {}
         self._counts: Json = {}
+        self._texts: dict[Draft, dict[str, list[str]]] = {}  # of the blocks that we do not know
 
     def _handle(self, event: Json, name: str) -> None:
         match event.get("type") or name:
@@ -96,8 +97,12 @@ class MessagesDecoder(Decoder):
         if isinstance(part, Native):
             if kind == "input_json_delta":
                 draft.pieces.append(self._string(delta["partial_json"]))
-            else:  # such as a compaction's summary, which comes whole
-                part.item.update(self._keep({k: v for k, v in delta.items() if k != "type"}))
+            else:  # such as a compaction's summary
+                for name, value in self._keep(delta).items():
+                    if name != "type" and isinstance(value, str):
+                        self._texts.setdefault(draft, {}).setdefault(name, []).append(value)
+                    elif name != "type":
+                        part.item[name] = value
         elif key := _TEXT_FIELDS.get(kind):
             self._append(draft, delta[key])
         elif kind == "signature_delta" and delta["signature"]:
@@ -107,6 +112,12 @@ class MessagesDecoder(Decoder):
         elif kind == "citations_delta":
             part.extra = part.extra or {"citations": []}
             part.extra["citations"].append(self._keep(delta["citation"]))
+
+    def _end(self, draft: Draft) -> None:
+        if isinstance(draft.part, Native):
+            for name, pieces in self._texts.pop(draft, {}).items():
+                draft.part.item[name] = "".join(pieces)
+        super()._end(draft)
 
     def _stop_block(self, draft: Draft, block: Json) -> None:
         if isinstance(draft.part, Native):
