@@ -15,6 +15,8 @@ from zuno_proto.settings import Settings
 
 T = TypeVar("T")
 
+EXPRESS = 2  # threads for urgent writes
+
 
 class Database:
     def __init__(self, engine: Engine, service: str, revisions: Path) -> None:
@@ -26,17 +28,20 @@ class Database:
         self._threads = ThreadPoolExecutor(engines.POOL_SIZE, f"zuno-{service}-db")
         # SQLite has one writer, and makes the others sleep and poll. A queue is quicker.
         self._writer = self._threads if self.postgres else ThreadPoolExecutor(1)
+        self._express = ThreadPoolExecutor(EXPRESS) if self.postgres else self._writer
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.wrap_future(self._threads.submit(self._transact, work, False))
 
-    async def write(self, work: Callable[[Connection], T]) -> T:
+    async def write(self, work: Callable[[Connection], T], *, urgent: bool = False) -> T:
         """Commit unless `work` raises. It runs to its end even if the caller is cancelled.
 
         On SQLite a write holds the file's lock from its start. On Postgres it is READ COMMITTED,
         so lock what you read with `with_for_update()`, which SQLite ignores.
+        An `urgent` write never waits behind reads, however many there are.
         """
-        done = asyncio.wrap_future(self._writer.submit(self._transact, work, True))
+        threads = self._express if urgent else self._writer
+        done = asyncio.wrap_future(threads.submit(self._transact, work, True))
         done.add_done_callback(lambda future: future.cancelled() or future.exception())
         return await asyncio.shield(done)
 
@@ -50,6 +55,7 @@ class Database:
             await self.write(lambda c: migrations.upgrade(c, self._service, self._revisions))
 
     def close(self) -> None:
+        self._express.shutdown()
         self._writer.shutdown()
         self._threads.shutdown()
         self.engine.dispose()

@@ -1,13 +1,15 @@
-"""A replica that dies with a call in its hands."""
+"""A replica that dies with a call in its hands, and a database that is silent or busy."""
 
 import asyncio
 import socket
+import threading
+from pathlib import Path
 
 import pytest
 
 from tests.members import new_member
 from zuno_bus import bus as bus_module
-from zuno_db import engines
+from zuno_db import Database, engines
 from zuno_proto import team
 from zuno_proto.base import Empty
 from zuno_proto.errors import ZunoError
@@ -65,3 +67,14 @@ def test_a_database_connection_gives_up_on_a_silent_host(postgres):
             assert link.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) == 15_000
             assert link.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 5
     engine.dispose()
+
+
+async def test_an_urgent_write_does_not_wait_behind_reads(postgres):
+    """A lease that is renewed late is lost, though its holder lives."""
+    released = threading.Event()
+    database = Database(engines.create(Settings({}, postgres), "team"), "team", Path())
+    reads = asyncio.gather(*(database.read(lambda _: released.wait(60)) for _ in range(20)))
+    await asyncio.sleep(0)
+    await database.write(lambda _: released.set(), urgent=True)
+    assert all(await reads)
+    database.close()
