@@ -98,6 +98,7 @@ class Sent:
     attempt: int
     origin: str
     replay: Replay
+    dropped: list[str] = field(default_factory=list)  # fields that the endpoint does not take
     type: Literal["sent"] = "sent"
 
 

@@ -121,7 +121,7 @@ async def _forward(
     if reply and reply.failure:
         await delivery.refuse(Refusal(reply.status, stream.blob, reply.headers))
     elif reply:
-        await delivery.finish(stream.blob)
+        await delivery.finish(stream.blob, reply.headers)
 
 
 def _headers(scope: Scope, wire: ClientWire) -> tuple[dict[str, str], str | None]:

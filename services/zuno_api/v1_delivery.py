@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Mapping
 
 from starlette.types import Receive, Send
 
+from zuno_wire.inbound import dropped
 from zuno_wire.inbound.errors import Refusal
 from zuno_wire.inbound.escort import Escort
 
@@ -48,6 +49,7 @@ class Delivery:
         self._escort = escort
         self._loop = asyncio.get_running_loop()
         self._due = self._loop.time() + FIRST_KEEP_ALIVE_SECONDS
+        self._headers = EVENTS
         self._streaming = False
         self._gone = False
         self._watcher: asyncio.Handle | asyncio.Task[None] | None = None
@@ -65,13 +67,16 @@ class Delivery:
 
     def frame(self, data: bytes) -> Awaitable[None]:
         assert self._escort is not None
-        return self._write(self._escort.relay(data))
+        comment, data = dropped.split(data)
+        if comment:
+            self._headers = [*EVENTS, dropped.header_of(comment)]
+        return self._write(comment + self._escort.relay(data))
 
-    async def finish(self, last: bytes) -> None:
+    async def finish(self, last: bytes, headers: Mapping[str, str]) -> None:
         if self._escort and self._streaming:
             await self._send({"type": "http.response.body", "body": self._escort.relay(last)})
         else:
-            await respond(self._send, 200, last, None, EVENTS if self._escort else JSON)
+            await respond(self._send, 200, last, headers, EVENTS if self._escort else JSON)
 
     async def refuse(self, refusal: Refusal) -> None:
         if self._escort and self._streaming:
@@ -83,7 +88,9 @@ class Delivery:
         self._due = self._loop.time() + KEEP_ALIVE_SECONDS
         if not self._streaming:
             self._streaming = True
-            await self._send({"type": "http.response.start", "status": 200, "headers": EVENTS})
+            await self._send(
+                {"type": "http.response.start", "status": 200, "headers": self._headers}
+            )
         await self._send({"type": "http.response.body", "body": data, "more_body": True})
 
     def _start_watching(self) -> None:

@@ -10,7 +10,7 @@ from zuno_proto.stream import Event, Finish
 from zuno_proto.worker import ClientRequest, Forward, Forwarded
 from zuno_wire import failures
 from zuno_wire.codecs import CODECS
-from zuno_wire.inbound import errors
+from zuno_wire.inbound import dropped, errors
 from zuno_wire.inbound.exchange import Exchange, prepare
 from zuno_wire.inbound.reply import Relayed, Translated
 from zuno_wire.inbound.responses.passage import tag_output
@@ -46,7 +46,7 @@ async def forward(sender: Sender, call: Call, ask: Forward) -> tuple[Forwarded, 
         result = await sender.fetch(upstream, action, exchange.body, client, exchange.headers)
         answer = _compacted(result, upstream.origin) if action == "compact" else result.body
     if result.failure is None:
-        return result.outcome(Forwarded), answer
+        return result.outcome(Forwarded, headers=dropped.headers(exchange.dropped)), answer
     return _failed(request, upstream, result, result.failure, client.committed())
 
 
@@ -60,6 +60,7 @@ class _Client(Receiver):
     def __init__(self, call: Call, exchange: Exchange) -> None:
         super().__init__(call)
         self._new_reply = exchange.reply
+        self._preface = dropped.comment(exchange.dropped)
         self._sent = False
 
     def decoder(self, route: Route) -> Decoding:
@@ -76,7 +77,8 @@ class _Client(Receiver):
             self._reply.take(events)
         if not self._decoder.done:
             if frame := self._reply.drain():
-                self._sent = True
+                if not self._sent:
+                    self._sent, frame = True, self._preface + frame
                 await self.call.send(frame)
         elif events and isinstance(events[-1], Finish):
             self._finish = events[-1]

@@ -1,13 +1,16 @@
 """`worker.GENERATE`: a canonical prompt in, canonical events out."""
 
+from dataclasses import replace
+
 import msgspec
 
 from zuno_bus import Call
 from zuno_proto.base import Model, now_ms
-from zuno_proto.stream import Event, Replay, Rollback, Sent
+from zuno_proto.stream import Event, Rollback, Sent
 from zuno_proto.worker import Generate, Outcome
 from zuno_wire import replay
 from zuno_wire.codecs import CODECS
+from zuno_wire.responses.encode import dropped_for_chatgpt
 from zuno_worker.receiver import Receiver
 from zuno_worker.sender import Sender
 
@@ -23,18 +26,19 @@ async def generate(sender: Sender, call: Call, request: Generate) -> Outcome:
     fields = codec.encode(prompt, route, chatgpt=upstream.chatgpt)
     body, headers = msgspec.json.encode(fields), codec.headers(fields, route)
     del fields  # or a long answer would keep the history once more
-    result = await sender.stream(upstream, body, _Frames(call, upstream.origin, report), headers)
+    dropped = dropped_for_chatgpt(prompt, route) if upstream.chatgpt else []
+    frames = _Frames(call, Sent(1, upstream.origin, report, dropped))
+    result = await sender.stream(upstream, body, frames, headers)
     return result.outcome(Outcome)
 
 
 class _Frames(Receiver):
-    def __init__(self, call: Call, origin: str, report: Replay) -> None:
+    def __init__(self, call: Call, sent: Sent) -> None:
         super().__init__(call)
-        self._origin = origin
-        self._report = report
+        self._sent = sent
 
     async def sending(self, attempt: int) -> None:
-        await self.receive([Sent(attempt, self._origin, self._report)])
+        await self.receive([replace(self._sent, attempt=attempt)])
 
     async def receive(self, events: list[Event]) -> None:
         if events:

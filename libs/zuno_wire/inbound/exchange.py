@@ -1,6 +1,6 @@
 """A client's request, made ready for one model: the body to send, and a writer for the answer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,6 +26,7 @@ from zuno_wire.inbound.responses.translated import ResponsesTranslated
 from zuno_wire.messages import betas
 from zuno_wire.messages.encode import envelope
 from zuno_wire.responses.chatgpt import restrict
+from zuno_wire.responses.encode import dropped_for_chatgpt
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,7 @@ class Exchange:
     body: bytes
     headers: Mapping[str, str]
     reply: Callable[[], Relayed | Translated]  # a new one for each attempt
+    dropped: Sequence[str]  # fields that the endpoint does not take
 
 
 def prepare(
@@ -70,6 +72,7 @@ def prepare(
 
     out = passage.history(sent, fields, origin)
     headers = dict(request.headers)
+    dropped: list[str] = []
     out.pop("stream", None)
     out["model"] = route.wire_model
     if request.action == "generate":
@@ -81,10 +84,10 @@ def prepare(
             out |= {name: value for name, value in mergeable.items() if isinstance(value, dict)}
             out = controls.with_overrides(out, extra)
         if chatgpt:
-            out = restrict(out)[0]
+            out, dropped = restrict(out)
     if route.wire == "messages" and "anthropic_version" in envelope(route):
         _fit_cloud(out, headers, route)
-    return Exchange(body.encode(out), headers, partial(passage.reply, asked))
+    return Exchange(body.encode(out), headers, partial(passage.reply, asked), dropped)
 
 
 def _fit_cloud(out: Json, headers: dict[str, str], route: Route) -> None:
@@ -120,7 +123,8 @@ def _translate(
     prompt, _ = replay.select(prompt, route, asked.origin, 0)
     codec = CODECS[route.wire]
     out = codec.encode(prompt, route, chatgpt=chatgpt)
-    return Exchange(body.encode(out), codec.headers(out, route), reply)
+    dropped = dropped_for_chatgpt(prompt, route) if chatgpt else []
+    return Exchange(body.encode(out), codec.headers(out, route), reply, dropped)
 
 
 def _check_tools(prompt: Prompt, route: Route) -> None:

@@ -28,7 +28,8 @@ def restrict(body: Json) -> tuple[Json, list[str]]:
         "store": False,
         "stream": True,
     }
-    return allowed, sorted(body.keys() - _ALLOWED)
+    overruled = {"store"} if _plain(body.get("store")) else set()
+    return allowed, sorted(body.keys() - _ALLOWED | overruled)
 
 
 def _plain(value: Any) -> Any:

@@ -1,5 +1,7 @@
 """A prompt as a Responses body."""
 
+from dataclasses import replace
+
 from zuno_proto.conversation import (
     File,
     Json,
@@ -75,6 +77,14 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
     if prompt.session_id and controls.foreground(prompt) and "grok" not in route.wire_model:
         body = controls.merged(body, {"metadata": {"zuno_session_id": prompt.session_id}})
     return restrict(body)[0] if chatgpt else body
+
+
+def dropped_for_chatgpt(prompt: Prompt, route: Route) -> list[str]:
+    """The fields that someone asked for and that backend does not get. Our own are not news."""
+    body = encode(replace(prompt, messages=[], session_id=None), route)
+    if not (prompt.max_tokens or route.options.max_tokens):
+        body.pop("max_output_tokens", None)
+    return restrict(body)[1]
 
 
 def _wants_seals(prompt: Prompt, route: Route) -> bool:
