@@ -30,11 +30,12 @@ async def rig(shared_rig):
     """Whatever a test does, the console logs no error and keeps its token to its own headers."""
     rig = shared_rig
     rig.complaints.clear()
-    rig.requests.clear()
+    rig.urls.clear()
     yield rig
-    complaints, urls = list(rig.complaints), [request.url for request in rig.requests]
-    for context in rig.browser.contexts:
-        await context.close()
+    complaints, urls = list(rig.complaints), list(rig.urls)
+    for page in rig.profile.pages:
+        await page.evaluate("localStorage.clear()")
+        await page.close()
     assert complaints == []
     assert [
         url for url in urls if not url.removeprefix("blob:").startswith("http://127.0.0.1:")

@@ -1,6 +1,7 @@
 """A cluster on a real NATS, the stand-in provider, and the system's Chromium."""
 
 import itertools
+import json
 import os
 import shutil
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -40,14 +41,18 @@ expect.set_options(timeout=30_000)
 
 
 class Rig:
-    def __init__(self, cluster, provider, browser):
+    def __init__(self, cluster, provider, profile):
         self.cluster = cluster
         self.provider = provider
-        self.browser = browser
+        self.profile = profile
         self.complaints = []  # console errors, policy violations and uncaught exceptions
-        self.requests = []
+        self.urls = []
         self.tokens = []
         self._numbers = itertools.count()
+        profile.on("console", self._hear)
+        profile.on("weberror", lambda error: self.complaints.append(str(error.error)))
+        profile.on("dialog", lambda dialog: self.complaints.append(dialog.message))
+        profile.on("request", lambda request: self.urls.append(request.url))
 
     async def member(self, name=None, **options):
         member = await new_member(self.cluster, name or f"member {next(self._numbers)}", **options)
@@ -68,23 +73,14 @@ class Rig:
         created = await self.api(member, "POST", "/api/session", {"title": title})
         return f"/api/session/{created['data']['id']}", f"/sessions/{created['data']['id']}"
 
-    async def open(self, member, path="", *, url=None, viewport=WIDE, **options):
-        """A page in a new browser profile, signed in as `member` unless that is None."""
-        url = url or self.cluster.url
-        kept = [{"name": "zuno.token", "value": member.token}] if member else []
-        context = await self.browser.new_context(
-            base_url=url,
-            viewport=viewport,
-            storage_state={"cookies": [], "origins": [{"origin": url, "localStorage": kept}]},
-            **options,
-        )
-        await context.add_init_script(REPORT_VIOLATIONS)
-        context.on("console", self._hear)
-        context.on("weberror", lambda error: self.complaints.append(str(error.error)))
-        context.on("request", lambda request: self.requests.append(request))
-        context.on("dialog", lambda dialog: self.complaints.append(dialog.message))
-        page = await context.new_page()
-        await page.goto(f"/console{path}")
+    async def open(self, member, path="", *, url="", viewport=WIDE, color_scheme="light"):
+        """A new tab, signed in as `member` unless that is None."""
+        page = await self.profile.new_page()
+        await page.set_viewport_size(viewport)
+        await page.emulate_media(color_scheme=color_scheme)
+        if member:
+            await page.add_init_script(f"sessionStorage['zuno.token'] = {json.dumps(member.token)}")
+        await page.goto(f"{url}/console{path}")
         return page
 
     def _hear(self, message):
@@ -110,9 +106,14 @@ async def running(folder, config_for):
         stack.push_async_callback(cluster.close)
         await cluster.start()
         playwright = await stack.enter_async_context(async_playwright())
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=LOOPBACK_ONLY)
+        browser = await playwright.chromium.launch(
+            executable_path=CHROMIUM, args=[*LOOPBACK_ONLY, "--disable-gpu"]
+        )
         stack.push_async_callback(browser.close)
-        yield Rig(cluster, provider, browser)
+        # One profile for every tab: a new one costs more than most tests do.
+        profile = await browser.new_context(base_url=cluster.url, viewport=WIDE)
+        await profile.add_init_script(REPORT_VIOLATIONS)
+        yield Rig(cluster, provider, profile)
 
 
 async def assert_inert(page):

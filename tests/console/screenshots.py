@@ -25,6 +25,7 @@ async def photograph(rig, folder):
         for name, path in pages.items():
             await page.goto(f"/console{path}")
             await _shoot(page, folder / f"{name}-{look}.png", whole=name != "requests")
+        await page.close()
 
 
 async def _shoot(page, path, whole=True):

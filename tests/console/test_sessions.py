@@ -224,5 +224,5 @@ async def test_a_transcript_is_its_owners_alone_and_only_while_their_token_lasts
     await rig.api(admin, "DELETE", f"/admin/tokens/{member.token_id}")
     await expect(page.get_by_text("You were signed out")).to_be_visible()
     assert "Private" not in await page.content()
-    assert await page.evaluate("localStorage.length") == 0
+    assert await page.evaluate("sessionStorage.length") == 0
     rig.excuse("401")

@@ -54,7 +54,12 @@ async def test_a_member_signs_in_by_keyboard_sees_only_their_own_and_signs_out(r
     await page.goto("/console/members")
     await expect(page.get_by_text("This page is for admins")).to_be_visible()
     await button(page, "Sign out").click()
-    await expect(page.get_by_label("Token")).to_be_visible()
+    await page.get_by_label("Token").fill(member.token)
+    await page.get_by_label("Stay signed in").check()
+    await button(page, "Sign in").click()
+    await button(page, "Sign out").wait_for()
+    assert await page.evaluate("[localStorage.length, sessionStorage.length]") == [1, 0]
+    await button(page, "Sign out").click()
     assert await page.evaluate("localStorage.length + sessionStorage.length") == 0
 
 
