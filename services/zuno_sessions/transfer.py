@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Table, select
 
 from zuno_proto import transcript
 from zuno_proto.base import new_id, now_ms
+from zuno_proto.conversation import Json
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.sessions import Export, Session
 from zuno_proto.transcript import AssistantInfo, Entry, NativePart, StoredMessage
@@ -104,8 +105,7 @@ def _points_upstream(message: StoredMessage) -> bool:
     if not isinstance(message.info, AssistantInfo):
         return False
     items = [part.item for part in message.parts if isinstance(part, NativePart)]
-    # Responses reads an item with nothing but an id as a reference, whatever its type.
-    if any(item.keys() <= {"type", "id"} or item.get("type") == "item_reference" for item in items):
+    if any(map(_is_refused_from_clients, items)):
         return True
     pending: list[object] = [*items]
     while pending:
@@ -116,6 +116,20 @@ def _points_upstream(message: StoredMessage) -> bool:
             pending += value.values()
         elif isinstance(value, list):
             pending += value
+    return False
+
+
+def _is_refused_from_clients(item: Json) -> bool:
+    """A stored item goes out as it is, so an import may reach no further than a `/v1` request."""
+    from zuno_wire.inbound.messages import passage as anthropic
+    from zuno_wire.inbound.responses import passage as openai
+
+    try:
+        if item.keys() & {"type", "id", "role"}:
+            openai.check({"input": [item]})
+        anthropic.check({"messages": [{"role": "assistant", "content": [item]}]})
+    except ZunoError:
+        return True
     return False
 
 
