@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.settings import Settings
@@ -30,13 +30,23 @@ def schema(service: str) -> str:
 def create(settings: Settings, service: str) -> Engine:
     if settings.database_url is None:
         return _sqlite(settings.paths.store / f"{service}.sqlite3")
-    return create_engine(
-        postgres_url(settings.database_url),
+    url = postgres_url(settings.database_url)
+    limits = {name: value for name, value in NETWORK_LIMITS.items() if name not in url.query}
+    # A pooler such as PgBouncer keeps nothing from one transaction to the next: neither a prepared
+    # statement nor a setting.
+    engine = create_engine(
+        url,
         pool_size=POOL_SIZE,
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"options": f"-c search_path={schema(service)}", **NETWORK_LIMITS},
+        connect_args={"prepare_threshold": None, **limits},
     )
+
+    @event.listens_for(engine, "begin")
+    def enter_schema(connection: Connection) -> None:
+        connection.exec_driver_sql(f"SET LOCAL search_path TO {schema(service)}")
+
+    return engine
 
 
 def postgres_url(text: str) -> URL:

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import inspect, text
 
 from tests.harness import free_port
-from zuno_db import open_database
+from zuno_db import engines, open_database
 from zuno_proto.errors import ZunoError
 from zuno_proto.settings import Settings
 
@@ -14,7 +14,7 @@ OPEN = """
 import asyncio, os, sys
 from pathlib import Path
 import alembic.script, psycopg
-from zuno_db import open_database
+from zuno_db import engines, open_database
 from zuno_proto.settings import Settings
 
 async def main():
@@ -93,3 +93,16 @@ async def test_a_bad_database_is_explained_without_its_password(home, revisions,
         async with open_database(Settings(home.env, url.format(free_port())), "team", revisions):
             pass
     assert "CANARY" not in raised.value.message
+
+
+async def test_a_urls_own_settings_are_kept_and_ours_need_no_startup_option(home, postgres):
+    url = f"{postgres}?options=-c%20statement_timeout%3D7s&connect_timeout=9"
+    engine = engines.create(Settings(env=home.env, database_url=url), "team")
+    with engine.connect() as connection:
+        for _ in range(2):
+            shown = connection.execute(text("SHOW search_path")).scalar()
+            assert shown == "zuno_team"
+            connection.commit()
+        sent = connection.connection.driver_connection.info.get_parameters()
+    engine.dispose()
+    assert (sent["options"], sent["connect_timeout"]) == ("-c statement_timeout=7s", "9")
