@@ -173,7 +173,7 @@ async def test_a_request_asks_config_and_auth_nothing_that_the_last_one_learned(
         for tally in rig.cluster.replicas[service][0].server.stats.tallies()
         if tally.endpoint in ("target", "credential")
     ]
-    assert asked == [1, 1]
+    assert asked == [2, 1]  # the target before the credential, and again after it
 
 
 async def test_the_way_to_a_provider_is_told_without_dialling_or_a_password(rig, provider):
