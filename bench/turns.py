@@ -11,7 +11,7 @@ from bench.ours import model
 from zuno_bus import files
 from zuno_bus.files import ServerFile
 from zuno_cli.connection import join
-from zuno_proto import routing
+from zuno_proto import routing, transcript
 
 MODEL = model("messages")
 
@@ -52,7 +52,8 @@ class Owner:
         )
         async with self.bus.stream(routing.RUN, request) as stream:
             events = [event async for frame in stream for event in msgspec.json.decode(frame)]
-        order.check("".join(data["text"] for kind, data in events if kind == "text"))
+        live = [data["event"] for kind, data in events if kind == transcript.STREAM]
+        order.check("".join(event["text"] for event in live if event["type"] == "text.delta"))
         return stream.reply.session
 
     async def over_http(self, session, order):
