@@ -80,6 +80,16 @@ def test_geminis_stop_reason_stands_when_the_prompt_was_not_blocked(raw, reason)
     assert decode(route("gemini"), sse(chunk))[-1].reason == reason
 
 
+def test_a_stop_that_more_text_follows_does_not_complete_a_gemini_answer():
+    def chunk(part, **more):
+        return {"candidates": [{"content": {"parts": [part]}, **more}]}
+
+    begun = chunk({"executableCode": {"code": "1"}}, finishReason="STOP"), chunk({"text": "It is"})
+    assert decode(route("gemini"), sse(*begun))[-1].failure.kind is FailureKind.STREAM
+    ended = chunk({"text": " 1."}, finishReason="STOP"), chunk({"text": ""})
+    assert decode(route("gemini"), sse(*begun, *ended))[-1].reason == "stop"
+
+
 def test_a_response_that_ran_out_of_time_is_cut_short():
     response = {"incomplete_details": {"reason": "reasoning_deadline_exceeded"}}
     stream = sse({"type": "response.incomplete", "response": response})

@@ -142,6 +142,7 @@ def _generation(
     """`inferenceConfig`, and the fields that Bedrock hands to the model as they are."""
     limit = controls.max_tokens(prompt, route)
     declared = controls.declared_reasoning(prompt, route, "reasoning_config")
+    additional: Json
     if not declared and (_is_claude(route) or controls.vendor_field(route, "thinking")):
         generation = claude.generation(prompt, route, turns, tools)
         sampling = generation.sampling

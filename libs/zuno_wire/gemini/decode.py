@@ -31,6 +31,8 @@ class GeminiDecoder(Decoder):
             if candidate.get("index"):
                 continue
             for part in (candidate.get("content") or {}).get("parts") or ():
+                if part.get("text") or "functionCall" in part:
+                    self._stop = None  # Gemini can say STOP after its own tool's call, and go on
                 self._part(part, event.get("responseId"))
             if (stop := candidate.get("finishReason")) and stop != "FINISH_REASON_UNSPECIFIED":
                 self._stop = self._string(stop)
