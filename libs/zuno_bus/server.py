@@ -60,6 +60,7 @@ class Server:
         self.stats = Stats()
         self.max_calls = MAX_CALLS
         self.room = Room(service)
+        self.grace_ends = 0.0  # by time.monotonic(), once draining
         self._link = link
         self._service = service
         self._tasks = tasks
@@ -81,6 +82,7 @@ class Server:
 
     async def drain(self, grace: float) -> None:
         """Take no more requests, let the running ones finish, then cancel the rest."""
+        self.grace_ends = time.monotonic() + grace
         while self._subscriptions:
             await self._subscriptions.pop()()
         if self._running:

@@ -68,8 +68,8 @@ class Export(Public):
     version: Literal[1]
     info: Session
     defaults: Defaults = Field(default_factory=Defaults)
-    messages: list[StoredMessage]
-    events: list[Entry] = Field(default_factory=list)
+    messages: list[StoredMessage] = Field(fail_fast=True)
+    events: list[Entry] = Field(default_factory=list, fail_fast=True)
 
 
 # What members ask

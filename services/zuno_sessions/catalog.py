@@ -1,7 +1,9 @@
 """A member's sessions: creating, listing and deleting them."""
 
+from collections.abc import Iterable
+
 import sqlalchemy as sa
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from zuno_proto.base import new_id, now_ms
 from zuno_proto.errors import Code, ZunoError
@@ -57,3 +59,14 @@ def delete(record: Record) -> None:
         children = (sessions.c.owner == record.row.owner, sessions.c.parent.in_(keys))
         record.connection.execute(sa.delete(sessions).where(sessions.c.key.in_(keys)))
         doomed += record.connection.scalars(sa.select(sessions.c.key).where(*children))
+
+
+def last_events(connection: Connection, names: Iterable[str]) -> dict[str, int]:
+    """Of those of these sessions that exist. A name is "owner/id"."""
+    pairs = [name.split("/") for name in names]
+    found = select(sessions.c.owner, sessions.c.id, sessions.c.last_event).where(
+        # Two plain lists can use the index. What else they match is never looked up.
+        sessions.c.owner.in_({owner for owner, _ in pairs}),
+        sessions.c.id.in_({session for _, session in pairs}),
+    )
+    return {f"{row.owner}/{row.id}": row.last_event for row in connection.execute(found)}

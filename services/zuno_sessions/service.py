@@ -31,6 +31,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
         tasks = Tasks()
         if not settings.solo:
             tasks.spawn(store.sweep())
+            tasks.spawn(store.poll())
         try:
             yield
         finally:
@@ -120,7 +121,7 @@ def _serve_routing(bus: Bus, store: Store) -> None:
         return Empty()
 
     async def renew(_: Call, request: sessions.TurnIds) -> sessions.Renewed:
-        return await store.db.write(lambda c: leases.renew(c, request.turns))
+        return await store.db.write(lambda c: leases.renew(c, request.turns), urgent=True)
 
     bus.serve(sessions.BEGIN, begin)
     bus.serve(sessions.COMMIT, commit)

@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -13,7 +15,7 @@ from zuno_proto import sessions
 from zuno_proto.base import now_ms
 from zuno_proto.errors import ZunoError
 from zuno_proto.sessions import Begin, Begun, Commit, Committed, EventPage, ListEvents
-from zuno_sessions import leases, reading
+from zuno_sessions import catalog, leases, reading
 from zuno_sessions.record import Record
 from zuno_sessions.watchers import Watchers
 
@@ -21,6 +23,7 @@ T = TypeVar("T")
 Waiting = tuple[Commit, asyncio.Future[Exception | Committed]]
 
 SWEEP_SECONDS = 0.5
+POLL_SECONDS = 2.0
 # After our own outage every lease looks lapsed. Routing gets this long to renew the live ones.
 GRACE_SECONDS = 3.0
 MAX_BATCH = 200
@@ -63,15 +66,14 @@ class Store:
 
     async def events(self, owner: str, query: ListEvents) -> EventPage:
         name = f"{owner}/{query.session}"
-        if query.wait and (fresh := await self.watchers.next(name, query.after)):
+        fresh = await self.watchers.next(name, query.after) if query.wait else None
+        if fresh or (fresh is not None and not self._solo):  # in solo mode nothing polls
             return EventPage(data=fresh[: query.limit], has_more=len(fresh) > query.limit)
         heard = self.watchers.last(name)
         last, page = await self.read(
             owner, query.session, lambda r: (r.last_event, reading.event_page(r, query))
         )
-        if last < heard:  # deleted through another replica, and its id used again
-            self.watchers.forget(name)
-        self.watchers.advance(name, last)
+        self.watchers.reconcile(name, heard, last)
         return page
 
     async def begin(self, request: Begin) -> tuple[Begun, bytes]:
@@ -109,6 +111,16 @@ class Store:
                 self._healthy_since = now
             self._swept = now
 
+    async def poll(self) -> None:
+        """Wake the readers whose news was missed."""
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            if heard := self.watchers.heard():
+                with suppress(ZunoError):
+                    stored = await self.db.read(partial(catalog.last_events, names=heard))
+                    for name, last in heard.items():
+                        self.watchers.reconcile(name, last, stored.get(name, -1))
+
     async def _write_all(self) -> None:
         try:
             while self._waiting:
@@ -121,7 +133,9 @@ class Store:
         # Every replica locks rows in the same order.
         batch.sort(key=lambda waiting: (waiting[0].owner, waiting[0].session))
         try:
-            results = await self.db.write(lambda c: [leases.commit(c, each) for each, _ in batch])
+            results = await self.db.write(
+                lambda c: [leases.commit(c, each) for each, _ in batch], urgent=True
+            )
         except Exception as error:
             if len(batch) == 1 or isinstance(error, ZunoError):
                 for _, done in batch:

@@ -1,6 +1,6 @@
 """Readers who wait for a session's next event.
 
-This only saves them a wait and a read: one who hears nothing reads the log a few seconds later.
+News only saves them a wait: the log of every watched session is polled too, in one query.
 Nothing is queued for a reader, so a stalled one holds no memory here.
 """
 
@@ -27,19 +27,30 @@ class Watchers:
     def __init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
 
-    async def next(self, name: str, after: int) -> list[LoggedEvent]:
-        """The events that follow `after` if they are at hand. Otherwise, read the log."""
+    async def next(self, name: str, after: int) -> list[LoggedEvent] | None:
+        """The events that follow `after`, or none if none has come. None: read them in the log."""
         watch = self._watches.get(name) or self._watches.setdefault(name, _Watch())
         watch.asked = time.monotonic()
         with suppress(TimeoutError):
             async with asyncio.timeout(WAIT_SECONDS):
                 while 0 <= watch.last <= after:
                     await watch.moved.wait()
+        if watch.last == after:
+            return []
         start = after + 1 - watch.tail[0].durable.seq if watch.tail else -1
-        return list(watch.tail[start:]) if start >= 0 else []
+        return list(watch.tail[start:]) if 0 <= start < len(watch.tail) else None
 
     def last(self, name: str) -> int:
         return watch.last if (watch := self._watches.get(name)) else -1
+
+    def heard(self) -> dict[str, int]:
+        return {name: watch.last for name, watch in self._watches.items()}
+
+    def reconcile(self, name: str, heard: int, stored: int) -> None:
+        """`heard` is from before the log was read, and `stored` is -1 for no such session."""
+        if stored < heard:  # deleted through another replica, and perhaps its id used again
+            self.forget(name)
+        self.advance(name, stored)
 
     def advance(self, name: str, last: int, tail: Sequence[LoggedEvent] = ()) -> None:
         watch = self._watches.get(name)

@@ -63,7 +63,7 @@ class System:
         model = {"limit": {"context": 10**8, "output": 1000}, "cost": {"input": 1, "output": 2}}
         block = {
             "transport": "openai-compatible",
-            "options": {"baseURL": self.provider_url},
+            "options": {"baseURL": self.provider_url, "chunkTimeout": 600_000},
             "models": {"m": model},
             "retry": {"max_attempts": 1},
         }

@@ -11,7 +11,7 @@ from tests.members import new_member
 from tests.standins import Answer
 from zuno_api import connection
 from zuno_bus.room import LARGE, SMALL, Room
-from zuno_proto import routing
+from zuno_proto import routing, sessions
 from zuno_proto.errors import Code, ZunoError
 
 MB = 2**20
@@ -127,3 +127,18 @@ async def test_a_stopping_api_answers_a_request_that_was_on_its_way(cluster, dia
     assert b" 200 " in answer
     assert b"connection: close" in answer
     await stopping
+
+
+async def test_a_turn_holds_room_for_its_history_and_one_that_finds_none_stores_nothing(
+    cluster, provider, ana
+):
+    room = cluster.replicas["routing"][0].server.room
+    room.size = 5 * MB
+    provider.script(Answer("a b c", stall_after=1))
+    large = routing.TurnRequest(texts=["x" * 2 * MB], title="Large")
+    first = sessions.Ref(session=(await ana.bus.call(routing.SUBMIT, large)).session_id)
+    with pytest.raises(ZunoError, match="too many large requests"):
+        await ana.bus.call(routing.SUBMIT, large)
+    assert len((await ana.bus.call(sessions.LIST, sessions.SessionQuery())).data) == 1
+    await ana.bus.call(sessions.INTERRUPT, first)
+    await eventually(lambda: room.held == 0)

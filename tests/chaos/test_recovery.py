@@ -7,14 +7,16 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import eventually
 from tests.members import new_member
 from zuno_bus import bus as bus_module
 from zuno_db import Database, engines
-from zuno_proto import team
+from zuno_proto import routing, sessions, team
 from zuno_proto.base import Empty
 from zuno_proto.errors import ZunoError
 from zuno_proto.settings import Settings
 from zuno_proto.subjects import Endpoint
+from zuno_sessions.store import Store
 
 
 @pytest.mark.parametrize("repeatable", [True, False])
@@ -44,14 +46,14 @@ async def test_only_a_repeatable_call_goes_to_the_next_replica(cluster, monkeypa
 
 async def test_a_reservation_that_is_asked_for_twice_is_held_once(cluster):
     await cluster.start("team")
-    ana, routing = (
+    ana, router = (
         await new_member(cluster, "ana", concurrent_requests=1),
         await cluster.as_service("routing"),
     )
 
     async def granted(name):
         wanted = team.Reservation(id=name, member_id=ana.id, nanos=0, tokens=0, slot=True)
-        return (await routing.call(team.RESERVE, team.Reservations(wanted=[wanted]))).refusals == [
+        return (await router.call(team.RESERVE, team.Reservations(wanted=[wanted]))).refusals == [
             None
         ]
 
@@ -78,3 +80,24 @@ async def test_an_urgent_write_does_not_wait_behind_reads(postgres):
     await database.write(lambda _: released.set(), urgent=True)
     assert all(await reads)
     database.close()
+
+
+async def test_a_follower_whose_news_was_lost_still_gets_the_events(
+    home, provider, cluster, monkeypatch
+):
+    home.use(provider)
+    await cluster.start()
+    ana = await new_member(cluster, "ana")
+    session = (await ana.bus.call(sessions.CREATE, sessions.NewSession(title="Quiet"))).id
+    follow = sessions.ListEvents(session=session, wait=True)
+    assert (await ana.bus.call(sessions.EVENTS, follow)).data == []
+
+    async def unheard(_store, _records):
+        pass
+
+    async def events():
+        return (await ana.bus.call(sessions.EVENTS, follow)).data
+
+    monkeypatch.setattr(Store, "_announce", unheard)
+    await ana.bus.call(routing.RUN, routing.TurnRequest(session=session, texts=["hi"]))
+    assert (await eventually(events))[0].durable.seq == 1

@@ -19,6 +19,7 @@ class Cluster:
         self.home = home
         self.nats = nats
         self.database_url = None
+        self.grace_seconds = 1
         self.owner = None
         self.urls = []  # of the api replicas
         self.replicas = {service: [] for service in STOP_ORDER}  # each one's Bus
@@ -37,7 +38,7 @@ class Cluster:
             settings = Settings(
                 env=self.home.env,
                 database_url=self.database_url,
-                grace_seconds=1,
+                grace_seconds=self.grace_seconds,
                 port=port,
                 bus_port=self.nats.port,
                 public_url=url,

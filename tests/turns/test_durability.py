@@ -14,7 +14,7 @@ from zuno_proto import routing, sessions
 from zuno_proto import team as team_service
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.transcript import Entry
-from zuno_routing.turns import recent, runner
+from zuno_routing.turns import recent
 from zuno_sessions import leases, store
 
 
@@ -35,7 +35,8 @@ async def test_revoking_a_token_ends_its_turn_and_its_stream(team, provider):
     assert text_of((await session.messages())[-1]) == "Half of"
 
 
-async def test_a_drain_finishes_what_it_can_and_interrupts_the_rest(team, provider, monkeypatch):
+async def test_a_drain_finishes_what_it_can_and_interrupts_the_rest(team, provider):
+    team.cluster.grace_seconds = 60
     client = await team.start()
     quick, stuck = await client.session(), await client.session()
     resume = threading.Event()
@@ -47,7 +48,7 @@ async def test_a_drain_finishes_what_it_can_and_interrupts_the_rest(team, provid
     await stopping
     assert (await quick.info())["turn"]["status"] == "completed"
 
-    monkeypatch.setattr(runner, "DRAIN_SECONDS", 0.1)
+    team.cluster.grace_seconds = 0
     await team.cluster.start("routing")
     provider.script(Answer("Half of it", stall_after=2))
     await stuck.begin("hi", until="Half of")

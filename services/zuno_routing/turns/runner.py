@@ -29,7 +29,6 @@ T = TypeVar("T")
 RENEW_SECONDS = 0.8
 TOKEN_SECONDS = 0.5
 STARTING_SECONDS = 6.0  # to wait for another turn that has the lease but has stored nothing yet
-DRAIN_SECONDS = 15.0
 PARTING_SECONDS = 8.0
 MAX_TURNS = 4096
 SHUTTING_DOWN = "The routing service was shut down."
@@ -44,6 +43,7 @@ class _Running:
     id: str = field(default_factory=lambda: new_id("trn"))
     brake: Brake = field(default_factory=Brake)
     leased: bool = False
+    share: int = 0  # of the replica's room, for the history
 
 
 @asynccontextmanager
@@ -59,7 +59,7 @@ async def serve(bus: Bus, dispatcher: Dispatcher, env: Mapping[str, str]) -> Asy
     try:
         yield
     finally:
-        await runner.drain()
+        await runner.drain(bus.server.grace_ends - time.monotonic())
         await chores.cancel()
 
 
@@ -139,9 +139,9 @@ class Runner:
                 turns = [each.id for each in self._turns.values() if each.member.token_id == token]
                 self.interrupt(turns, "The token that started the turn is no longer valid.")
 
-    async def drain(self) -> None:
+    async def drain(self, grace: float) -> None:
         if self._tasks:
-            await asyncio.wait(self._tasks, timeout=DRAIN_SECONDS)
+            await asyncio.wait(self._tasks, timeout=grace)
         self.interrupt(list(self._turns), SHUTTING_DOWN)
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=PARTING_SECONDS)
@@ -173,6 +173,7 @@ class Runner:
             return await self._conclude(running, turn) if turn else None
         finally:
             del self._turns[running.id]
+            self._bus.server.room.free(running.share)
             if running.feed:
                 running.feed.close()
 
@@ -202,6 +203,7 @@ class Runner:
             context.journal.say(transcript.TURN_BEGUN, sessionID=session.id, **started)
             turn = Turn(context, self._toolbox)
             turn.open(request, declared, begun.defaults)
+            running.share = self._bus.server.room.take(history.size)
             await context.journal.commit()
         except Exception:
             undo = sessions.Abandon(owner=owner, session=session.id, turn=running.id, delete=create)
