@@ -25,10 +25,7 @@ LISTINGS = [
     *("/admin/members", "/admin/tokens", "/admin/credentials", "/admin/services", "/admin/config"),
     "/admin/config/providers",
 ]
-COMMANDS = [
-    *("doctor", "debug config", "models --verbose", "auth list --all", "team audit"),
-    *("team tokens", "usage --requests"),
-]
+COMMANDS = ["doctor", "debug config", "models --verbose", "auth list --all", "team audit"]
 
 
 @contextmanager

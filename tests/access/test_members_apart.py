@@ -1,6 +1,7 @@
 """What one member can learn of another's, or do to it, beyond what the walks refuse."""
 
 import asyncio
+import json
 import threading
 
 from tests.access.bare import bare, credentials_of
@@ -102,3 +103,28 @@ async def test_one_reply_subject_gives_away_no_other(world):
         await eventually(lambda: len(heard) >= 2)
     first, second = (int(subject.rpartition(".")[2], 16) for subject in heard[:2])
     assert abs(first - second) > 2**32
+
+
+async def test_an_import_reaches_no_more_of_the_shared_account_than_v1_does(world):
+    """A stored item goes back to its provider as it is, and an import can say anything."""
+    http, document = world.cluster.http(world.bob.token), json.loads(await world.export())
+
+    async def imported(item):
+        document["messages"][-1]["parts"] = [{"type": "native", "item": item}]
+        return await http.post("/api/session/import", json=document)
+
+    search = {"type": "file_search", "vector_store_ids": ["vs_1"]}
+    image = {"type": "input_image", "image_url": "gs://ours/private.png"}
+    for item in (
+        {"type": "additional_tools", "role": "developer", "tools": [search]},
+        {"type": "message", "role": "user", "content": [image]},
+        {"type": "document", "source": {"type": "url", "url": "s3://ours/private.pdf"}},
+        {"fileData": {"fileUri": "gs://ours/private.pdf"}},
+    ):
+        response = await imported(item)
+        assert response.status_code == 400 and "kept at a provider" in response.text, item
+    for item in (
+        {"type": "web_search_call", "id": "ws_1", "action": {"type": "search", "query": "q"}},
+        {"executableCode": {"language": "PYTHON", "code": "1"}},
+    ):
+        assert (await imported(item)).status_code == 200, item

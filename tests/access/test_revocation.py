@@ -1,6 +1,8 @@
 """A token that ends takes everything that it has open with it."""
 
 import asyncio
+import base64
+import json
 import threading
 from contextlib import AsyncExitStack
 
@@ -13,7 +15,7 @@ from zuno_proto import routing, sessions, team
 from zuno_proto.base import Empty, now_ms
 from zuno_proto.errors import ZunoError
 
-LIFETIME_MS = 4000  # to open everything in, on a loaded machine
+LIFETIME_MS = 600_000
 
 
 async def refusal(work):
@@ -27,7 +29,7 @@ async def rest(chunks):
 
 
 @pytest.mark.parametrize("ending", ["revoked", "removed", "expired"])
-async def test_a_dead_token_loses_its_connections_streams_and_turns(world, ending):
+async def test_a_dead_token_loses_its_connections_streams_and_turns(world, ending, monkeypatch):
     cluster, provider, ann, bob = world.cluster, world.provider, world.ann, world.bob
     watched, _ = await world.session()
     provider.requests.clear()
@@ -57,6 +59,10 @@ async def test_a_dead_token_loses_its_connections_streams_and_turns(world, endin
             await world.owner.call(team.REMOVE_MEMBER, team.Who(member=ann.id))
         else:
             await cluster.stop("team")  # expiry needs nobody's word
+            monkeypatch.setattr(team, "now_ms", lambda: expires_ms)
+            # NATS would drop the connection before a service could say why.
+            claims = json.loads(base64.urlsafe_b64decode(joined.access.jwt.split(".")[1] + "=="))
+            assert expires_ms + 2000 < claims["exp"] * 1000 < expires_ms + 60_000
 
         last = await rest(answer.aiter_text())
         assert "This token" in last and "response.completed" not in last

@@ -1,12 +1,13 @@
 """Every HTTP route, as everyone, against the table."""
 
+import json
 import re
 
 from fastapi.routing import iter_route_contexts
 
 from tests.access.rules import PEOPLE, ROUTES, SERVICES
 from zuno_api import app, v1
-from zuno_proto import config
+from zuno_proto import config, team
 
 HELLO = [{"role": "user", "content": "hi"}]
 # Allowed, these reach a handler that has nothing to give on this server, and says so.
@@ -150,3 +151,43 @@ async def test_each_route_serves_exactly_those_that_the_table_names(world):
         for beyond in ("%2e%2e/admin/members", "%2e%2e/__init__.py"):
             response = await http.get(path + beyond)
             assert response.status_code in (401, 404) or response.text == page, path + beyond
+
+
+# What a generator of valid Unicode and JSON never makes, as JSON and as part of a URL.
+AWKWARD = {'"a\\u0000b"': "a%00b", '"\\ud800"': "%ED%A0%80", "9" * 30: "9" * 30, "NaN": "nan"}
+
+
+def mutants(request, operation):
+    """The request with each of its values, and each optional one, made awkward in turn."""
+    url, body = request["url"], request.get("json")
+    template = operation["path"].split("/")
+    for in_json, in_url in AWKWARD.items():
+        for place in (n for n, piece in enumerate(template) if "{" in piece):
+            pieces = url.split("/")
+            yield request | {"url": "/".join([*pieces[:place], in_url, *pieces[place + 1 :]])}
+        for parameter in operation.get("parameters", ()):
+            if parameter["in"] == "query":
+                yield {"method": request["method"], "url": f"{url}?{parameter['name']}={in_url}"}
+        for name in operation["fields"]:
+            for value in (in_json, f"[{in_json}]", f'{{"models": [{in_json}], "text": {in_json}}}'):
+                text = json.dumps((body or {}) | {name: "HERE"}).replace('"HERE"', value)
+                yield {"method": request["method"], "url": url, "content": text}
+
+
+async def test_awkward_values_get_no_5xx_on_postgres(cluster, postgres, new_world):
+    cluster.database_url = postgres
+    world = await new_world.start()
+    await world.owner.call(team.UPDATE_MEMBER, team.UpdateMember(member="ann", admin=True))
+    http, document = cluster.http(world.ann.token), app.routes().openapi()
+    http.headers["content-type"] = "application/json"
+    faults = []
+    for path, methods in document["paths"].items():
+        for method, operation in methods.items():
+            body = re.search(r"schemas/([\w-]+)", str(operation.get("requestBody", "")))
+            fields = document["components"]["schemas"][body[1]]["properties"] if body else {}
+            request = await sample(world, ROUTES[f"{method.upper()} {path}"], "ann")
+            for mutant in mutants(request, operation | {"path": path, "fields": fields}):
+                status, text = await send(http, mutant, None)
+                if status >= 500 or status in (401, 403):
+                    faults.append(f"{mutant}: {text}")
+    assert not faults, "\n".join(faults)

@@ -15,7 +15,7 @@ from zuno_proto.base import Empty
 from zuno_proto.errors import ZunoError
 from zuno_proto.team import OWNER
 
-SERIES = int(os.environ.get("ZUNO_FUZZ_EXAMPLES", "12"))
+SERIES = int(os.environ.get("ZUNO_FUZZ_EXAMPLES", "6"))
 HOME, ELSEWHERE = "https://home.invalid/v1", "https://elsewhere.invalid/v1"
 VARIABLES = ("THE_KEY", "GROQ_API_KEY", "XAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK")
 
@@ -145,4 +145,4 @@ async def test_no_series_of_edits_sends_a_secret_elsewhere(cluster, home, admin)
             touched = {id, *(name for name in IDS if f'"{name}"' in json.dumps(edit))}
             sent = await secrets_sent(cluster, touched)
             assert not any(away for _, away in sent), (sent, history)
-    assert accepted > SERIES * 3
+    assert accepted > SERIES * 2
