@@ -14,7 +14,7 @@ from bench.peers import LiteLLM, Portkey, Smg
 
 SECONDS = 1.5
 STREAMS = 50
-PACED = replace(SMALL, stream=True, deltas=250, gap_ms=20)
+PACED = replace(SMALL, stream=True, deltas=400, gap_ms=20)
 BRIEF = replace(PACED, deltas=2, gap_ms=10)
 
 REQUEST = "Small Chat request, 32 at once: CPU, ms"

@@ -57,7 +57,7 @@ def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prom
 
     messages = []
     for index, message in enumerate(prompt.messages):
-        if message.role != "assistant":
+        if message.role != "assistant" or _is_plain(message):
             messages.append(message)
         elif parts := _sift(message, route, origin, objection(message), index in ambiguous, report):
             messages.append(message if parts == message.parts else replace(message, parts=parts))
@@ -66,6 +66,14 @@ def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prom
 
 def seal_of(part: Part) -> Seal | None:
     return None if isinstance(part, File | ToolResult) else part.seal
+
+
+def _is_plain(message: Message) -> bool:
+    """Most of an agent's history: words and calls that any origin takes as they are."""
+    for part in message.parts:
+        if not (type(part) is Text or type(part) is ToolCall) or part.seal or part.extra:
+            return False
+    return bool(message.parts) and type(message.parts[-1]) is ToolCall
 
 
 def _sift(

@@ -33,6 +33,8 @@ class _Runs:
 
     def join(self, events: bytes) -> bytes:
         """`events` begins where an event does, and may end anywhere."""
+        if not 0 <= events.find(b"\n\n") < len(events) - 2:
+            return events
         return self._run.sub(self._joined, b"\n\n" + events)[2:]
 
     @cached_property

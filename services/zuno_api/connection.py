@@ -1,6 +1,7 @@
 """uvicorn's HTTP connection, with the limits that it lacks and a gentler goodbye."""
 
 import asyncio
+from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -12,6 +13,31 @@ SENDING_SECONDS = 120  # for a request's whole head, or for the next piece of it
 READING_SECONDS = 600  # for a client that has stopped reading to go on
 # A client may be sending its next request just as we close, and cannot know that it never ran.
 LINGER_SECONDS = 1
+
+
+class _Corked:
+    """Sends an answer's head with its first bytes, which spares both ends a call and a wake-up."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head: bytes | None = None  # empty once it has gone
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+            asyncio.get_running_loop().call_soon(self._flush)
+        else:
+            head, self._head = self._head, b""
+            self._transport.write(head + data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
 
 
 class Connection(HttpToolsProtocol):
@@ -43,6 +69,7 @@ class Connection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._progress()
         super().on_headers_complete()
+        self.cycle.transport = cast(asyncio.Transport, _Corked(self.transport))
         if self._leaving:
             self.cycle.keep_alive = False
 

@@ -195,7 +195,7 @@ def test_invoke_gives_the_same_events_as_anthropic_itself():
 def test_relay_pairs_each_upstream_event_with_what_it_gave():
     target = route("messages", transport="bedrock")
     relayed = CODECS["messages"].decoder(target).relay(INVOKE)
-    assert [json.loads(frame.data) for frame, _ in relayed] == ANTHROPIC
+    assert [theirs for theirs, _ in relayed] == ANTHROPIC
     assert [event for _, events in relayed for event in events] == decode(target, INVOKE)
 
     decoder = CODECS["messages"].decoder(target)
