@@ -117,6 +117,6 @@ class Connection(HttpToolsProtocol):
             self.transport.write(
                 b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n"
                 b"content-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
-                % (len(body), body)
+                % (len(body), bytes(body))
             )
         self.transport.close()
