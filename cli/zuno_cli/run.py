@@ -13,6 +13,7 @@ from zuno_cli.connection import asynchronous, connect
 from zuno_cli.output import json_option
 from zuno_cli.run_input import cause, checked, read_file
 from zuno_cli.run_output import EventPrinter, TextPrinter, follow
+from zuno_proto import jsonc
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routing import MAX_TEXT, ToolDeclaration, TurnRequest
 from zuno_proto.sessions import BuiltinTool
@@ -25,6 +26,7 @@ MEDIA_TYPES = {
     b"%PDF-": "application/pdf",
 }
 MAX_FILE = MAX_TEXT // 4 * 3
+MAX_DEPTH = 128  # above a schema's own limit, which routing explains better
 
 File = click.Path(dir_okay=False, exists=True, allow_dash=True, path_type=Path)
 
@@ -146,7 +148,11 @@ def _declarations(path: Path) -> list[ToolDeclaration]:
     name = click.format_filename(path)
     text = _text(read_file(path, MAX_FILE), name)
     try:
-        return TypeAdapter(list[ToolDeclaration]).validate_json(text)
+        return TypeAdapter(list[ToolDeclaration]).validate_python(
+            jsonc.parse(text, MAX_DEPTH).value
+        )
+    except jsonc.SyntaxFault as fault:
+        raise ZunoError(Code.INVALID, f"{name}:{fault}") from None
     except ValidationError as error:
-        advice = "Write a JSON array of {name, description, parameters}, with no comments."
+        advice = "Write a JSON array of {name, description, parameters}."
         raise ZunoError(Code.INVALID, f"{name}: {cause(error)} {advice}") from None

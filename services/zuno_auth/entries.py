@@ -1,23 +1,18 @@
 """A credential as it is stored, which is also an entry of an auth.json. No I/O."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
+from zuno_proto import jsonc
 from zuno_proto.auth import MAX_IMPORT_BYTES, MAX_KEY_CHARS, Kind
 from zuno_proto.base import Model
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.vault import Record
 
 HeaderText = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=MAX_KEY_CHARS)]
-
-# Strings come first, so that nothing inside one is taken for a comment or a comma.
-_STRING = r'("(?:[^"\\]|\\.)*+"?)'
-_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])", re.DOTALL)
 
 
 class _Entry(Model):
@@ -126,11 +121,6 @@ def parse_file(content: bytes, source: str) -> dict[str, str]:
     def refuse(why: str) -> ZunoError:
         return ZunoError(Code.INVALID, f"{source} {why}.")
 
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            raise refuse("has the same name twice in one object. Remove one of them")
-        return found
-
     if len(content) > MAX_IMPORT_BYTES:
         raise refuse(f"is larger than {MAX_IMPORT_BYTES // 2**20} MiB, so it is no auth.json")
     try:
@@ -139,15 +129,13 @@ def parse_file(content: bytes, source: str) -> dict[str, str]:
         raise refuse("is not UTF-8 text. Save it as UTF-8") from None
     if not text.strip("\0 \t\r\n"):
         raise refuse("is empty, as an interrupted write leaves it. Restore it, or log in again")
-    for pattern in (_COMMENT, _TRAILING_COMMA):
-        text = pattern.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     try:
-        entries = json.loads(text, object_pairs_hook=unique)
-        if not isinstance(entries, dict):
-            raise refuse("must be a JSON object with an entry for each provider")
-        return unique([(name.strip().rstrip("/"), json.dumps(v)) for name, v in entries.items()])
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise refuse(f"is damaged: its JSON breaks at {place}. Repair or restore it") from None
-    except (RecursionError, ValueError):
-        raise refuse("is damaged: it nests too deeply or holds an endless number") from None
+        root = jsonc.parse(text)
+    except jsonc.SyntaxFault as fault:
+        raise ZunoError(Code.INVALID, f"{source} is damaged at line {fault}") from None
+    if root.members is None:
+        raise refuse("must be a JSON object with an entry for each provider")
+    entries = {name.strip().rstrip("/"): json.dumps(value) for name, value in root.value.items()}
+    if len(entries) < len(root.members):
+        raise refuse("has the same name twice. Remove one of them")
+    return entries

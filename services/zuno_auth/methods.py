@@ -15,6 +15,7 @@ OFFICIAL_OPENAI = CredentialRules(
     id=OPENAI,
     name="OpenAI",
     configured=False,
+    built_in=True,
     transports=["openai"],
     has_url=True,
     env=["OPENAI_API_KEY"],
@@ -22,7 +23,7 @@ OFFICIAL_OPENAI = CredentialRules(
 
 
 def methods_of(rules: CredentialRules) -> list[Method]:
-    if not rules.configured and rules.id != OPENAI:
+    if not (rules.configured or rules.built_in):
         return []
     methods: list[Method] = []
     if any(takes_chatgpt(rules, transport) for transport in rules.transports):
@@ -56,12 +57,12 @@ def find_login(providers: Rules, name: str) -> CredentialRules:
         raise ZunoError(Code.INVALID, _why_no_login(matches[0]))
     known = sorted(rules.id for rules in providers.values() if methods_of(rules))
     close = get_close_matches(name.lower(), known, 1)
-    hint = f"Did you mean {close[0]}?" if close else f"You can log in to: {', '.join(known)}."
-    raise ZunoError(
-        Code.NOT_FOUND,
-        f"There is no provider {name} to log in to. {hint} "
-        "To add one, edit zuno.json or run `zuno auth login` at a terminal.",
+    hint = (
+        f"Did you mean {close[0]}?"
+        if close
+        else "Run `zuno auth login` at a terminal to pick or add one, or add it to zuno.json."
     )
+    raise ZunoError(Code.NOT_FOUND, f"There is no provider {name} to log in to. {hint}")
 
 
 def _why_no_login(rules: CredentialRules) -> str:

@@ -77,7 +77,9 @@ class Reports:
     def _choose(self, rules: CredentialRules, held: Sequence[Held]) -> Choice:
         if not rules.transports:
             return Choice("none")
-        return choose(rules, rules.transports[0], held, self._sources.env)
+        choice = choose(rules, rules.transports[0], held, self._sources.env)
+        # A cloud's chain is always on offer, so it says nothing of a provider that nobody set up.
+        return Choice("none") if choice.source == "cloud" and not rules.configured else choice
 
 
 def access(rules: CredentialRules, choice: Choice) -> ProviderAccess:

@@ -1,6 +1,6 @@
 """Owns zuno.json and the model catalog, and turns a model's name into a route.
 
-    jsonc, schema, layers   text to a validated `Config`
+    schema, layers          text to a validated `Config`
     known, catalog          what is known of providers that the config does not describe
     provider, surfaces,     one provider's models as routes
     bedrock, checks

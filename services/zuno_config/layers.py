@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from zuno_config import jsonc, schema
+from zuno_config import schema
 from zuno_config.documents import Fault, KeyPath, dotted, lookup, map_strings, merge
+from zuno_proto import jsonc
 from zuno_proto.conversation import Json
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.settings import Paths

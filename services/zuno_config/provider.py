@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from zuno_config.catalog import Catalog
 from zuno_config.documents import KeyPath
+from zuno_config.known import BUILT_IN
 from zuno_config.model import ModelView
 from zuno_config.schema import ProviderBlock
 from zuno_proto.config import AwsKeys, CredentialRules
@@ -93,6 +94,7 @@ class Provider:
             id=self.id,
             name=self.name,
             configured=self.configured,
+            built_in=self.id in BUILT_IN,
             transports=list(dict.fromkeys(transports)),
             has_url=any(urls) or any(model.url for model in declared),
             env=self.variables,

@@ -8,7 +8,6 @@ from functools import cached_property
 from zuno_config import checks, schema
 from zuno_config.catalog import Catalog
 from zuno_config.documents import Fault, suggest
-from zuno_config.known import BUILT_IN
 from zuno_config.layers import Config
 from zuno_config.model import ModelView
 from zuno_config.provider import Provider
@@ -98,7 +97,7 @@ class Resolver:
     def credential_rules(self) -> AllCredentialRules:
         rules = {id: self.provider(id).credential_rules() for id in self.provider_ids()}
         for id, each in rules.items():
-            if each.configured or id in BUILT_IN:
+            if each.configured or each.built_in:
                 each.route = self._sample(id)
         return AllCredentialRules(providers=rules)
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from zuno_config import jsonc
 from zuno_config.documents import same
-from zuno_config.jsonc import Member, Node
+from zuno_proto import jsonc
 from zuno_proto.conversation import Json
+from zuno_proto.jsonc import Member, Node
 
 # Replace text[start:end] with the string.
 Splice = tuple[int, int, str]

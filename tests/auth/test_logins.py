@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from tests.auth.support import SERVICES, credential, import_entries, listed, log_in, refusal
 from tests.standins import Fault
 from zuno_auth import entries
+from zuno_config.known import BUILT_IN, VERTEX
 from zuno_proto import auth, vault
+from zuno_proto.base import Empty
 from zuno_proto.errors import ZunoError
 
 CANARY = "CANARY-7f3"
@@ -18,7 +20,7 @@ FILE = {
     "p": {"type": "api", "key": CANARY, "metadata": {"url": "https://a.test/*x*/,}"}},
     "gone": {"type": "api", "key": "k"},
     "https://sso.test/": {"type": "wellknown", "key": "P_KEY", "token": "t"},
-    "z": {"type": "v9", "blob": [1, "\ud800"]},
+    "z": {"type": "v9", "blob": [1, "\0"]},
 }
 JSON = st.recursive(
     st.none() | st.integers() | st.text('/*",}]\\\n a'),
@@ -100,9 +102,14 @@ async def test_methods_follow_the_routes_that_consume_a_credential(cluster, home
     assert await methods("OpenAI") == ["chatgpt-browser", "chatgpt-device", "api-key"]
     for name in ("my-openai", "THE ANTHROPIC", "my-openai-compatible"):
         assert await methods(name) == ["api-key"]
-    assert await methods("my-bedrock") == ["bedrock-bearer-token"]
+    for name in ("my-bedrock", "amazon-bedrock"):
+        assert await methods(name) == ["bedrock-bearer-token"]
+    for name in BUILT_IN.keys() - {"openai", "amazon-bedrock", *VERTEX}:
+        assert await methods(name) == ["api-key"]
     for name, cause in {
         "my-google-vertex": "default credentials",
+        "google-vertex": "default credentials",
+        "antropic": "Did you mean anthropic?",
         "nowhere": "baseURL",
         "known": "in the catalog but not in zuno.json",
         "only-stored": "no provider",
@@ -110,6 +117,14 @@ async def test_methods_follow_the_routes_that_consume_a_credential(cluster, home
     }.items():
         assert cause in (await refusal(methods(name))).message
         assert cause in (await refusal(log_in(cluster.owner, name, "k"))).message
+
+
+async def test_a_built_in_provider_takes_a_key_with_no_block(cluster):
+    await cluster.start(*SERVICES)
+    await log_in(cluster.owner, "Anthropic", "k")
+    known = (await cluster.owner.call(auth.PROVIDERS, Empty())).data
+    assert {each.id: each.source for each in known}["anthropic"] == "personal"
+    assert [(e.provider, e.orphan) for e in await listed(cluster.owner)] == [("anthropic", False)]
 
 
 def test_import_leaves_the_file_and_the_list_shows_all_but_values(home, provider):
@@ -156,7 +171,7 @@ async def test_entries_that_cannot_be_decoded_survive_and_replace_nothing(cluste
         assert (await credential(as_worker, "a")).secret == kept
 
     odd = await import_entries(
-        cluster.owner, {"a\0b": second, "\ud800": second, "": second, "big": "x" * 70_000}
+        cluster.owner, {"a\0b": second, "a\nb": second, "": second, "big": "x" * 70_000}
     )
     assert [each.stored for each in odd.entries] == [False] * 4
     assert "damaged" in (await refusal(import_entries(cluster.owner, b'{"a":'))).message
@@ -180,10 +195,11 @@ async def test_list_and_logout_work_while_the_config_is_broken(cluster, home):
         (b"", "is empty"),
         (b"\0" * 64, "is empty"),
         (b'{\n"a": {"key": "CANARY', "line 2"),
+        (b'{"a": "\\ud800"}', "surrogate"),
         (b"[]", "must be a JSON object"),
         (b'{"a": 1, "a/": 2}', "same name twice"),
         ("{}".encode("utf-16"), "not UTF-8"),
-        (b"[" * 100_000, "nests too deeply"),
+        (b"[" * 100_000, "more than 64 levels"),
         (b'/* "\\' * 200_000, "damaged"),
         (b" " * (2**20 + 1), "larger than 1 MiB"),
     ],

@@ -47,6 +47,15 @@ def test_typing_filters_and_one_method_needs_no_second_picker(home, config):
         assert "Method" not in session.screen
 
 
+def test_a_built_in_provider_is_added_with_only_its_key(home):
+    with terminal(home, "auth", "login") as session:
+        session.answer("Add a key for Anthropic", "groq")
+        session.answer("API key for groq", "k")
+        assert session.finish() == 0
+    assert [each["provider"] for each in home.json("auth", "list")["data"]] == ["groq"]
+    assert not home.config_file.exists()
+
+
 @pytest.mark.parametrize("key", [ESCAPE, CTRL_C], ids=["escape", "ctrl+c"])
 @pytest.mark.parametrize(("args", "last"), [((), "Add an Amazon"), (("openai",), "api-key")])
 def test_either_picker_can_be_cancelled(home, config, key, args, last):

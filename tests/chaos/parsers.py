@@ -20,8 +20,8 @@ from tests.wire.support import assert_well_formed, decode, joined, route
 from zuno_bus import Bus, addresses
 from zuno_bus.addresses import Identity
 from zuno_bus.memory import MemoryLink
-from zuno_config import jsonc, rewrite
-from zuno_proto import worker
+from zuno_config import rewrite
+from zuno_proto import jsonc, worker
 from zuno_proto.base import Empty, Model
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.stream import Failed, Finish, Metered

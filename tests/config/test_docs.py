@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from zuno_config import jsonc, schema
+from zuno_config import schema
 from zuno_config.known import BUILT_IN
+from zuno_proto import jsonc
 from zuno_proto.routes import Options, RetryPolicy
 
 DOCS = Path(__file__).parents[2] / "docs"

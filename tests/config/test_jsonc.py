@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from zuno_config import jsonc, rewrite
+from zuno_config import rewrite
 from zuno_config.documents import same
+from zuno_proto import jsonc
 
 KEYS = st.sampled_from(["a", "b", "c", "//", 'q"', "雪"])
 VALUES = st.recursive(

@@ -31,7 +31,8 @@ def read_until(process, kind):
 
 def test_a_sealed_tool_loop_keeps_its_envelope_through_export_and_another_key(home, provider):
     tools = home.root / "tools.json"
-    tools.write_bytes(b"\xef\xbb\xbf" + json.dumps([LS], indent=1).replace("\n", "\r\n").encode())
+    typed = f"\ufeff// mine\n[{json.dumps(LS, indent=1)}, /* more later */]"
+    tools.write_bytes(typed.replace("\n", "\r\n").encode())
     provider.script(Answer("Looking.", reasoning="hm", calls=[("ls", '{ "path":"." }', "c1")]))
     events = lines(home.zuno("run", "look", "around", "--tools", tools, "--json"))
     by_type = {event["type"]: event for event in events}

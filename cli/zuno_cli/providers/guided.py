@@ -40,7 +40,8 @@ TEMPLATES = (
 
 async def add_provider(bus: Bus, template: Template, scope: auth.Scope) -> auth.Changed | None:
     known = await bus.call(auth.PROVIDERS, Empty())
-    taken = {each.id for each in known.data if each.configured or each.methods}
+    # A template may describe the built-in provider of its own name.
+    taken = {e.id for e in known.data if e.configured or (e.methods and e.id != template.id)}
     request = await _describe(template, taken)
     key = await _ask_for_key(template)
     edit = await bus.call(config.ADD_PROVIDER, request)

@@ -45,14 +45,19 @@ async def log_in(
 
 async def _pick_provider(bus: Bus, *, offer_new: bool) -> str | guided.Template:
     known = await bus.call(auth.PROVIDERS, Empty())
-    options: dict[str, str | guided.Template] = {
-        each.id if each.name == each.id else f"{each.name} ({each.id})": each.id
-        for each in known.data
-        if each.methods
-    }
+    options: dict[str, str | guided.Template] = {}
+    well_known: dict[str, str | guided.Template] = {}
+    for each in known.data:
+        if not each.methods:
+            continue
+        title = each.id if each.name == each.id else f"{each.name} ({each.id})"
+        if each.configured or each.id == "openai" or each.source != "none":
+            options[title] = each.id
+        else:
+            well_known[f"Add a key for {title}"] = each.id
     if known.admin and offer_new:
         options |= {f"Add {template.title}": template for template in guided.TEMPLATES}
-    return await asking.pick("Provider", options)
+    return await asking.pick("Provider", options | well_known)
 
 
 async def _choose_method(

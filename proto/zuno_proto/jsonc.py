@@ -3,10 +3,9 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-
-from zuno_config.documents import KeyPath
 
 MAX_DEPTH = 64
 
@@ -36,9 +35,9 @@ class Member:
     comma: int | None
 
 
-def parse(text: str) -> Node:
+def parse(text: str, max_depth: int = MAX_DEPTH) -> Node:
     """A text with no value in it is an empty object whose `members` are None."""
-    parser = _Parser(text)
+    parser = _Parser(text, max_depth)
     if not parser.peek():
         return Node({}, len(text), len(text))
     node = parser.value(0)
@@ -47,7 +46,7 @@ def parse(text: str) -> Node:
     return node
 
 
-def line_of(text: str, node: Node, path: KeyPath) -> int:
+def line_of(text: str, node: Node, path: Sequence[str | int]) -> int:
     """The line of the deepest key of `path` that is there."""
     at = node.start
     for step in path:
@@ -58,8 +57,9 @@ def line_of(text: str, node: Node, path: KeyPath) -> int:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, max_depth: int) -> None:
         self.text = text
+        self.max_depth = max_depth
         self.at = 0
 
     def peek(self) -> str:
@@ -73,8 +73,8 @@ class _Parser:
 
     def value(self, depth: int) -> Node:
         first, start = self.peek(), self.at
-        if depth > MAX_DEPTH:
-            raise self.fault(f"This is nested more than {MAX_DEPTH} levels deep.")
+        if depth > self.max_depth:
+            raise self.fault(f"This is nested more than {self.max_depth} levels deep.")
         if self.text.startswith(("{env:", "{file:"), start):
             raise self.fault("Put {env:…} and {file:…} in double quotes: they stand for text.")
         if first == "{":
