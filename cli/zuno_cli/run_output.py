@@ -56,6 +56,8 @@ class TextPrinter:
             case "session.materialized":
                 self._session = data["sessionID"]
             case "step.completed":
+                if data["finishReason"] in ("stop", "unknown") and not self._step:
+                    note("The model's answer was empty.")
                 self._end_step(keep=True)
                 if data["finishReason"] == "length":
                     note("The answer stopped at the model's output limit.")

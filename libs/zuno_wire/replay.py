@@ -4,7 +4,7 @@ A seal is bound to its origin and to the output that follows it. Sending one any
 permanent 400, while leaving it out only costs the model some context. So when in doubt, withhold.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from zuno_proto.conversation import (
     File,
@@ -28,6 +28,15 @@ AUXILIARY = ("title", "summary", "compaction")
 SIGN_AFTERWARDS = ("chat", "gemini")
 
 
+@dataclass(slots=True)
+class Group:
+    """A longest run of answers that Responses would read as one."""
+
+    indexes: list[int]
+    inputs: list[Message]  # those since the group before it
+    restored: bool  # only its first answer's boundary keeps it apart from that group
+
+
 def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prompt, Replay]:
     """The prompt as it may be sent to `origin`, and a report that is true of it."""
     report = Replay()
@@ -35,22 +44,20 @@ def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prom
     governed = route.wire == "responses" and prompt.purpose != "client"
     ambiguous: set[int] = set()
     if governed:
-        ambiguous, report.restored_boundaries = _boundaries(prompt.messages, origin)
+        for group in groups(prompt.messages, origin):
+            report.restored_boundaries += group.restored
+            if len(group.indexes) > 1:
+                ambiguous.update(group.indexes)
     loses_calls = route.wire == "converse" and calls_become_text(prompt, route)
-    off = (
-        prompt.purpose in AUXILIARY
-        or (governed and route.options.reasoning_replay == "off")
-        or refuses_old_thinking(prompt, route)
-    )
+    off = prompt.purpose in AUXILIARY or refuses_old_thinking(prompt, route)
 
     def objection(message: Message) -> Withheld | None:
         if message.origin != origin:
             return "origin"
         if off:
             return "off"
-        max_age = route.options.reasoning_replay_max_age
-        if governed and max_age is not None and now_ms - message.created_ms >= max_age:
-            return "age"
+        if governed and (why := ruled_out(route, now_ms - message.created_ms)):
+            return why
         if loses_calls and _has_calls(message):
             return "no-output"
         return None
@@ -62,6 +69,34 @@ def select(prompt: Prompt, route: Route, origin: str, now_ms: int) -> tuple[Prom
         elif parts := _sift(message, route, origin, objection(message), index in ambiguous, report):
             messages.append(message if parts == message.parts else replace(message, parts=parts))
     return replace(prompt, messages=messages), report
+
+
+def ruled_out(route: Route, age_ms: int) -> Withheld | None:
+    """Why the route's options keep a stored envelope of this age behind, if they do."""
+    if route.options.reasoning_replay == "off":
+        return "off"
+    max_age = route.options.reasoning_replay_max_age
+    return "age" if max_age is not None and age_ms >= max_age else None
+
+
+def groups(messages: list[Message], origin: str | None = None) -> list[Group]:
+    """As `origin` would see them, or else as each answer's own. What is empty separates nothing."""
+    found: list[Group] = []
+    inputs: list[Message] = []
+    adjacent = False
+    for index, message in enumerate(messages):
+        if message.role != "assistant":
+            if any(map(_is_input, message.parts)):
+                inputs.append(message)
+                adjacent = False
+        elif _last_output(message, origin or message.origin) >= 0:
+            if adjacent and not any(map(str.strip, message.boundary or ())):
+                found[-1].indexes.append(index)
+            else:
+                found.append(Group([index], inputs, restored=adjacent))
+            # A call is always followed by a result, even if the encoder has to supply one.
+            inputs, adjacent = [], not _has_calls(message)
+    return found
 
 
 def seal_of(part: Part) -> Seal | None:
@@ -119,22 +154,8 @@ def _last_output(message: Message, origin: str) -> int:
     return -1
 
 
-def _boundaries(messages: list[Message], origin: str) -> tuple[set[int], int]:
-    """The responses that would run together on the wire, and how many boundaries prevent that."""
-    ambiguous: set[int] = set()
-    restored = 0
-    previous: int | None = None
-    for index, message in enumerate(messages):
-        if message.role != "assistant":
-            previous = None
-        elif _last_output(message, origin) >= 0:
-            if previous is not None and any(map(str.strip, message.boundary or ())):
-                restored += 1
-            elif previous is not None:
-                ambiguous |= {previous, index}
-            # A call is always followed by a result, even if the encoder has to supply one.
-            previous = None if _has_calls(message) else index
-    return ambiguous, restored
+def _is_input(part: Part) -> bool:
+    return bool(part.text) if isinstance(part, Text) else isinstance(part, File | ToolResult)
 
 
 def _has_calls(message: Message) -> bool:

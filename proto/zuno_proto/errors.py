@@ -66,16 +66,21 @@ class FailureKind(StrEnum):
 Phase = Literal["response_headers", "stream_idle", "request_budget", "unknown"]
 
 
+def _unknown(value: object) -> bool:
+    return value is None
+
+
 class Failure(Model):
     """Why a provider request failed. The worker bounds and redacts it before it leaves."""
 
     kind: FailureKind
     reason: str
     phase: Phase = "unknown"
-    status: int | None = None
-    code: str | None = None
-    request_id: str | None = Field(None, alias="requestID")
-    retry_after: float | None = Field(None, alias="retryAfter")
+    # What was never received is left out.
+    status: int | None = Field(None, exclude_if=_unknown)
+    code: str | None = Field(None, exclude_if=_unknown)
+    request_id: str | None = Field(None, alias="requestID", exclude_if=_unknown)
+    retry_after: float | None = Field(None, alias="retryAfter", exclude_if=_unknown)
 
     def retryable(self, *, after_output: bool) -> bool:
         if self.kind is FailureKind.STREAM:

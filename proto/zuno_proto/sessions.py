@@ -163,6 +163,8 @@ class Begin(Model):
     key: Id | None = None  # a hash of the caller's idempotency key
     digest: str = ""  # of the prompt that the key stands for
     known: list[str] = Field(default_factory=list)  # versions of histories that routing has
+    # A turn that has not been heard of since this time may be dead, and is worth waiting for.
+    alive_since: int = 0
 
 
 class Admission(Public):

@@ -1,8 +1,8 @@
 """`/api/session`: a member's own sessions, their turns and their event streams."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import suppress
 from typing import Annotated, Any, Generic, TypeVar
 
 import pydantic_core
@@ -173,14 +173,15 @@ async def wait_for_session(
     timeout: Annotated[float, Query(ge=0, le=3600, description="Seconds.")] = 600,
 ) -> Data[Session]:
     """Return when no turn is running, or at the timeout. `turn.status` says which."""
-    deadline = time.monotonic() + timeout
     info = await caller.call(sessions.GET, Ref(session=id))
     if not (info.turn and info.turn.status == "running" and timeout):
         return Data(data=info)
-    async for events in _follow(caller, request, id, info.last_event):
-        ended = any(event.type in transcript.ENDINGS for event in events)
-        if ended or time.monotonic() > deadline or await request.is_disconnected():
-            break
+    with suppress(TimeoutError):
+        async with asyncio.timeout(timeout):
+            async for events in _follow(caller, request, id, info.last_event):
+                ended = any(event.type in transcript.ENDINGS for event in events)
+                if ended or await request.is_disconnected():
+                    break
     return await get_session(caller, id)
 
 

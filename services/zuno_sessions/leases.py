@@ -68,10 +68,10 @@ def begin(connection: Connection, request: Begin, cutoff: int) -> tuple[Record, 
     elif record.row.turn and not record.row.commits:
         raise ZunoError(Code.BUSY, f"A turn is starting in session {record.id}. Try again.", 1)
     elif record.row.turn:
+        alive = record.row.lease_ms - LEASE_MS >= request.alive_since
         raise ZunoError(
-            Code.CONFLICT,
-            f"Session {record.id} is in the middle of a turn. Wait for it or interrupt it. "
-            f"A turn whose process was killed is released within {LEASE_SECONDS:g} seconds.",
+            Code.CONFLICT if alive else Code.BUSY,
+            f"Session {record.id} is in the middle of a turn. Wait for it or interrupt it.",
         )
     history = b"" if record.version in request.known else _history(record)
     record.assign(turn=request.turn, commits=0, lease_ms=now_ms() + LEASE_MS, interrupt=False)

@@ -43,6 +43,7 @@ def _serve_members(bus: Bus, store: Store) -> None:
         return await store.db.write(lambda c: catalog.create(c, call.member.id, request).info)
 
     async def page(call: Call, query: sessions.SessionQuery) -> sessions.SessionPage:
+        await store.recover_solo()
         return await store.db.read(lambda c: catalog.page(c, call.member.id, query))
 
     async def get(call: Call, ref: Ref) -> Session:

@@ -94,15 +94,18 @@ class Store:
             raise result
         return result
 
+    async def recover_solo(self) -> None:
+        """Before a listing, where nothing sweeps."""
+        if self._solo:
+            await self._recover_all()
+
     async def sweep(self) -> None:
         """End the turns whose routing replica has died."""
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
             self.watchers.sweep()
-            cutoff = self.cutoff
             try:
-                for owner, session in await self.db.read(lambda c: leases.lapsed(c, cutoff)):  # noqa: B023
-                    await self._recover(owner, session, cutoff)
+                await self._recover_all()
                 healthy = self._bus.link.connected
             except ZunoError:
                 healthy = False
@@ -147,6 +150,11 @@ class Store:
         for (_, done), result in zip(batch, results, strict=True):
             done.set_result(result if isinstance(result, ZunoError) else _committed(result))
         await self._announce(result for result in results if isinstance(result, Record))
+
+    async def _recover_all(self) -> None:
+        cutoff = self.cutoff
+        for owner, session in await self.db.read(lambda c: leases.lapsed(c, cutoff)):
+            await self._recover(owner, session, cutoff)
 
     async def _recover(self, owner: str, session: str, cutoff: int) -> None:
         if record := await self.db.write(lambda c: leases.recover(c, owner, session, cutoff)):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.standins import Answer
+from tests.standins import Answer, Fault
 from tests.turns.talk import LS, streamed, text_of
 
 # Each turn's system prompt says what the hooks do.
@@ -136,3 +136,40 @@ async def test_rewriting_sealed_text_fails_the_turn_and_keeps_the_original(clien
 
     await session.say("again", system=["pass"])
     assert provider.requests[-1].seals == provider.requests[0].issued
+
+
+async def test_the_guard_keeps_the_input_that_parts_two_answers(client, team, provider):
+    session = await client.session()
+    provider.script(Answer("Plain."), *[Answer("Sealed.", reasoning="hm")] * 2)
+    await session.say("one", system=["pass"])
+    await session.say(developer=["Go on."])
+    await session.say("two")
+    for code in (
+        "messages[3].parts[0].text = ''",
+        "messages[3].parts.clear()",
+        "messages[3].role = 'developer'",
+        "messages[2].boundary = ['Stop.']",
+        "messages.insert(2, Message('developer', [Text('Stop.')]))",
+        "del messages[1]",
+    ):
+        turn = await session.say("three", system=[code], expect="failed")
+        assert "sealed answer" in turn["error"]["message"], code
+    assert len(provider.requests) == 3
+
+    # A boundary stands between this text and the sealed answer after it.
+    await session.say(system=["messages[1].parts[0].text = 'Edited.'"])
+    assert (b"Edited." in provider.requests[-1].raw, len(provider.requests[-1].seals)) == (True, 2)
+
+
+async def test_a_seal_that_will_never_go_back_protects_no_text(client, team, provider, tmp_path):
+    session = await client.session()
+    provider.script(Answer("The code is 1234 and", reasoning="hm", end_after=5, error=Fault(400)))
+    await session.say("hi", system=["pass THEN 'Hidden.'"], expect="failed")
+    assert text_of((await session.messages())[-1]) == "Hidden."
+
+    provider.script(Answer("Sealed.", reasoning="hm"))
+    await session.say(system=["pass"])
+    hooks = {"prepare_request": [f"{tmp_path}/hooks.py:prepare"]}
+    await team.restart(options={"reasoningReplayMaxAge": 1}, hooks=hooks)
+    await session.say("two", system=["messages[1].parts[1].text = 'Expired.'"])
+    assert (b"Expired." in provider.requests[-1].raw, provider.requests[-1].seals) == (True, [])

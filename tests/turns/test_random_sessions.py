@@ -21,6 +21,7 @@ from zuno_routing.turns import recent
 SESSIONS = 200
 AT_ONCE = 8
 PWD = {"name": "pwd", "parameters": {"type": "object", "properties": {}}}
+STRAY = Answer(reasoning="hm", calls=[("rm", {})])  # refused, so the turn takes a second step
 HOOKS = """
 def prepare(request):
     prompt = request.prompt
@@ -35,12 +36,22 @@ def prepare(request):
         for part in (p for m in prompt.messages if m.role == "user" for p in m.parts):
             if part.type == "text":
                 part.text += "!"
+    if "tamper" in mode:
+        for part in (p for m in prompt.messages if m.role == "assistant" for p in m.parts):
+            if part.type == "text":
+                part.text += "!"
+    if "mute" in mode:
+        for part in (p for m in prompt.messages[:-1] if m.role == "user" for p in m.parts):
+            if part.type == "text":
+                part.text = ""
 """
-# The key and the replay option of each round. Everything restarts when they change.
+HARMFUL = ("tamper", "mute")  # where there is a seal, only the guard keeps these from a 400
+# The key, the replay option and the turns of each round. Everything restarts between them.
 ROUNDS = [
     ("test-key", "encrypted", 2),
     ("other-key", "encrypted", 1),
     ("test-key", "off", 0.2),
+    ("test-key", "expired", 0.2),
     ("test-key", "encrypted", 2),
 ]
 
@@ -54,6 +65,7 @@ class Said:
     spoke: bool
     calls: bool
     boundary: bool  # developer context ended its request, and that can still be proved
+    edited: bool  # by a hook, so that its request's receipt proves no boundary
 
 
 class Conversation:
@@ -68,7 +80,7 @@ class Conversation:
         self.plot = []
         self.faults = []
         self.carried = []
-        self.replay = self.kept = None
+        self.replay = self.kept = self.mode = self.kind = None
 
     def respond(self, request):
         """On the stand-in's thread."""
@@ -82,10 +94,18 @@ class Conversation:
         self.carried.append(len(request.seals))
         self.tally[f"replayed on {request.wire}"] += len(request.seals)
         self.answered = request
-        return self.plot.pop(0)
+        reply = self.plot.pop(0)
+        if reply is STRAY:
+            self.remember(request.issued, spoke=True, calls=True)
+        return reply
+
+    def remember(self, seals, spoke, calls):
+        boundary = self.kind == "continuation" and self.mode != "silence"
+        origin, edited = (self.model, self.answered.account), self.mode in ("shout", *HARMFUL)
+        self.history.append(Said(origin, seals, spoke, calls, boundary, edited))
 
     def eligible(self, request):
-        if request.wire == "responses" and self.replay == "off":
+        if request.wire == "responses" and self.replay != "encrypted":
             return []
         shown = [said for said in self.history if said is None or said.spoke]
         unclear = set()
@@ -108,14 +128,14 @@ class Conversation:
         if dice() < 0.3:
             self.model = self.random.choice(self.models)
         if self.id and dice() < 0.15:
-            await self.move(lose_receipts=dice() < 0.4)
+            await self.move(self.random.choice(["", "references", "receipts"]))
         if len(self.history) > 3 and dice() < 0.1:
             await self.compact()
         await self.turn()
 
     async def turn(self):
         dice, pick = self.random.random, self.random.choice
-        mode = pick(["", "", "narrow", "context", "silence", "shout"])
+        mode = pick(["", "", "narrow", "context", "silence", "shout", pick(HARMFUL)])
         fields = {
             "system": [f"{self.mark} {mode}"],
             "tools": pick([[], [LS], [LS, PWD], [LS, PWD]]),
@@ -134,31 +154,30 @@ class Conversation:
             }
             self.history.append(None)
         offered = [t["name"] for t in fields["tools"] if not (mode == "narrow" and t is PWD)]
-        trouble = pick(["", "", "", "", "retry", "cut", "interrupt", "overflow"])
-        if trouble == "overflow" and (kind != "message" or len(self.history) < 3):
+        trouble = pick(["", "", "", "", "retry", "cut", "interrupt", "overflow", "stray"])
+        no_past = kind != "message" or len(self.history) < 3
+        if mode in HARMFUL or (trouble == "overflow" and no_past):
             trouble = ""
         parts = self.parts(offered)
         self.plot = [*self.mishaps(trouble), Answer(parts=parts)]
-        self.kept, self.carried = [None], []
+        self.kept, self.carried, self.mode, self.kind = [None], [], mode, kind
         self.tally.update([kind, mode, trouble])
 
         events = await self.run(trouble == "interrupt", **fields)
+        if mode in HARMFUL and events[-1][1].get("code") == "hook":
+            assert self.carried == []
+            self.tally[f"guarded from {mode}"] += 1
+            self.pending = []
+            return
         interrupted = trouble == "interrupt"
         assert events[-1][0] == ("turn.interrupted" if interrupted else "turn.completed"), events[
             -1
         ]
         self.pending = [call["callID"] for call in events[-1][1].get("pendingCalls", ())]
-        request = self.answered
-        spoke = interrupted or not isinstance(parts[-1], Thought)
-        self.history.append(
-            Said(
-                origin=(self.model, request.account),
-                seals=[] if interrupted else request.issued,
-                spoke=spoke,
-                calls=bool(self.pending),
-                boundary=kind == "continuation" and mode != "silence",
-            )
-        )
+        issued, unexplained = self.answered.issued, isinstance(parts[-1], Thought)
+        seals = [] if interrupted else issued[:-1] if unexplained else issued
+        spoke = interrupted or not all(isinstance(part, Thought) for part in parts)
+        self.remember(seals, spoke, calls=bool(self.pending))
         after = events[0][1]["after"]
         logged = await self.bus.call(
             sessions.EVENTS, sessions.ListEvents(session=self.id, after=after)
@@ -178,13 +197,18 @@ class Conversation:
         if self.model.startswith(("p/", "claude/")):
             options += [[thought, "One.", Thought("more"), "Two.", *calls]]
         if self.model.startswith("p/"):
-            options += [[thought]]
+            options += [
+                [thought],
+                [thought, "One.", Thought("more")],
+                [thought, "One.", "", *calls],
+            ]
         return pick(options)
 
     def mishaps(self, trouble):
         half = {"text": "Half an answer here", "reasoning": "hm"}
         return {
             "retry": [Fault(503)],
+            "stray": [STRAY],
             "cut": [Answer(**half, end_after=3)],
             "interrupt": [Answer(**half, stall_after=3)],
             "overflow": [Fault(400, code="context_length_exceeded", message="prompt is too long")],
@@ -207,13 +231,16 @@ class Conversation:
         assert events[-1][0] == "turn.completed", events[-1]
         self.tally["compaction"] += 1
 
-    async def move(self, lose_receipts):
+    async def move(self, lose):
         async with self.bus.stream(sessions.EXPORT, sessions.Ref(session=self.id)) as stream:
             document = json.loads(b"".join([frame async for frame in stream]))
-        if lose_receipts:
+        if lose == "receipts":
             document["events"] = []
+        if lose:
+            for message in document["messages"]:
+                message["info"].pop("precedingDeveloperPromptReceiptID", None)
             for said in filter(None, self.history):
-                said.boundary = False
+                said.boundary &= lose == "references" and not said.edited
         blob = json.dumps(document).encode()
         async with self.bus.stream(sessions.IMPORT, Empty(), blob=blob) as stream:
             imported = await stream.result()
@@ -253,7 +280,10 @@ async def test_random_sessions_replay_all_that_is_eligible_and_nothing_else(
                 await talk.act()
 
     for key, replay, turns in ROUNDS:
-        await team.restart(key=key, replay=replay, hooks=hooks)
+        aged = {"options": {"reasoningReplayMaxAge": 1}}
+        await team.restart(
+            key=key, hooks=hooks, **aged if replay == "expired" else {"replay": replay}
+        )
         async with asyncio.TaskGroup() as group:
             for talk in talks:
                 group.create_task(play(talk, replay, turns))
@@ -261,7 +291,8 @@ async def test_random_sessions_replay_all_that_is_eligible_and_nothing_else(
         assert [fault for talk in talks for fault in talk.faults] == []
 
     happened = "results continuation narrow context silence shout retry cut interrupt overflow"
-    happened = [*happened.split(), "compaction", "import", "restored", "ambiguous"]
-    happened += [f"withheld: {why}" for why in ("origin", "no-output", "ambiguous")]
+    happened = [*happened.split(), "stray", "compaction", "import", "restored", "ambiguous"]
+    happened += [f"guarded from {mode}" for mode in HARMFUL]
+    happened += [f"withheld: {why}" for why in ("origin", "no-output", "ambiguous", "age", "off")]
     happened += [f"replayed on {wire}" for wire in wires]
     assert [what for what in happened if not tally[what]] == []

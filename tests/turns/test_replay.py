@@ -100,3 +100,10 @@ def test_an_answer_with_no_output_does_not_separate_its_neighbours():
     sent, report = chosen(*history)
     assert report.withheld == {"a": "ambiguous", "b": "no-output"}
     assert len(sent) == 3
+
+
+@pytest.mark.parametrize("parts", [[], [Text("")]])
+def test_an_input_with_nothing_in_it_does_not_separate_its_neighbours(parts):
+    first, second = (answer(thought(ref), Text(ref)) for ref in "ab")
+    _, report = chosen(USER, first, Message("user", parts), second, USER)
+    assert report.withheld == {"a": "ambiguous", "b": "ambiguous"}

@@ -238,3 +238,22 @@ async def test_every_kind_of_request_has_the_configured_retry_policy(team, provi
 
     kinds = ["child-turn", "compaction", "main-turn", "main-turn", "title", "title"]
     assert await eventually(purposes) == [(kind, 5) for kind in kinds]
+
+
+async def test_an_empty_message_that_an_envelope_covers_goes_back_with_it(team, provider):
+    session = await (await team.start()).session()
+    provider.script(Answer(parts=[Thought("hm"), "", Call("ls", {"path": "."}, "c")]))
+    await session.say("one", tools=[LS])
+    await session.say(toolResults=[{"callID": "c", "output": "a.txt"}])
+    assert shape(provider.requests[-1])[:4] == ["user", "reasoning", "assistant", "function_call"]
+    await session.say("two", model="p/n")
+    assert shape(provider.requests[-1])[:2] == ["user", "function_call"]
+
+
+async def test_diagnostics_have_no_status_or_request_id_before_the_headers(team, provider):
+    session = await (await team.start(options={"headerTimeout": 20})).session()
+    provider.respond = lambda _: Answer("late", hold=True)
+    diagnostics = (await session.say("hi", expect="failed"))["error"]["diagnostics"]
+    assert diagnostics.keys() == {"kind", "phase", "reason"}
+    assert diagnostics["phase"] == "response_headers"
+    assert (await session.events())[-1]["data"]["diagnostics"] == diagnostics

@@ -52,6 +52,7 @@ class ResponsesDecoder(Decoder):
     def __init__(self, route: Route) -> None:
         super().__init__(route)
         self._expects_seals = route.options.reasoning_replay == "encrypted"
+        self._sealed = False  # an envelope for a stored session has come
         self._by_key: dict[object, _Item] = {}
         self._by_type: defaultdict[str, list[_Item]] = defaultdict(list)
         # OpenRouter ends a reasoning item after the output that follows it. That output waits, so
@@ -183,6 +184,10 @@ class ResponsesDecoder(Decoder):
                 self._settle(draft, content.get("text") or content["refusal"])
         for draft in streamed:
             self._end(draft)
+        if self._sealed and not (contents or streamed):  # the envelope covers an empty message too
+            draft = self._open_text(item, refusal=False)
+            self._announce(draft)
+            self._end(draft)
 
     def _complete_reasoning(self, item: _Item, whole: Json) -> None:
         summary, content = whole.get("summary") or [], whole.get("content") or []
@@ -196,6 +201,7 @@ class ResponsesDecoder(Decoder):
         part = draft.part
         assert isinstance(part, Reasoning)
         part.seal = Seal(self._string(sealed), "encrypted") if sealed else None
+        self._sealed |= bool(sealed) and self._expects_seals
         part.extra = {key: whole[key] for key in ("id", "status") if whole.get(key)}
         part.extra = self._keep(part.extra | {"summary": summary})
         if not shown:

@@ -216,7 +216,7 @@ def _file(file: File) -> Json:
 def _output_items(message: Message) -> list[Json]:
     """A response's items in the order in which the model gave them."""
     items: list[Json] = []
-    sealed = False  # a seal covers even arguments that are empty, which is otherwise no JSON
+    sealed = False  # a seal covers even empty text, and empty arguments, which are no JSON
     for part in message.parts:
         if type(part) is ToolCall:
             item = {
@@ -229,7 +229,7 @@ def _output_items(message: Message) -> list[Json]:
                 item |= {key: part.extra[key] for key in CALL_CONTEXT if key in part.extra}
             items.append(item)
         elif type(part) is Text:
-            _add_text(items, part)
+            _add_text(items, part, sealed)
         elif type(part) is Reasoning:
             if reasoning := _reasoning_item(part):
                 items.append(reasoning)
@@ -243,9 +243,9 @@ def _output_items(message: Message) -> list[Json]:
     return items
 
 
-def _add_text(items: list[Json], part: Text) -> None:
+def _add_text(items: list[Json], part: Text, sealed: bool) -> None:
     previous = items[-1].get("type") if items else None
-    if not part.text and previous != "reasoning":
+    if not (part.text or sealed or previous == "reasoning"):
         return
     extra = part.extra or {}
     block = (

@@ -1,11 +1,10 @@
 """What a `prepare_request` hook may not change. It compares hashes, and never quotes. No I/O."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 from zuno_proto.conversation import Message, Prompt, ToolCall, ToolResult
 from zuno_proto.transcript import digest
-from zuno_wire.replay import seal_of
+from zuno_wire.replay import groups, seal_of
 
 RESERVED = ("input", "messages", "contents", "model")
 
@@ -15,7 +14,7 @@ class Guard:
 
     def __init__(self, prompt: Prompt, replayable: set[str]) -> None:
         self._replayable = replayable
-        self._groups = [(start, digest(group)) for start, group in self._sealed(prompt.messages)]
+        self._groups = list(self._sealed(prompt.messages))
         self._exchanges = _exchanges(prompt)
         self._tools = {tool.name: digest(tool) for tool in prompt.tools or ()}
         self._seals = _seals(prompt)
@@ -33,25 +32,25 @@ class Guard:
         for tool in prompt.tools or ():
             if self._tools.get(tool.name) != digest(tool) or names.count(tool.name) > 1:
                 return "added or altered a tool, and may only remove them"
-        groups = [digest(group) for _, group in self._sealed(prompt.messages)]
+        found = [hashed for _, hashed in self._sealed(prompt.messages)]
         for index, (start, expected) in enumerate(self._groups):
-            if groups[index : index + 1] != [expected]:
+            if found[index : index + 1] != [expected]:
                 return f"changed the sealed answer at message {start}, or what stands beside it"
-        if len(groups) > len(self._groups) or not _seals(prompt) <= self._seals:
+        if len(found) > len(self._groups) or not _seals(prompt) <= self._seals:
             return "added or altered a seal"
         if _exchanges(prompt) != self._exchanges:
             return "changed a past tool call or its result"
         return None
 
-    def _sealed(self, messages: list[Message]) -> Iterator[tuple[int, list[Message]]]:
-        """An endpoint sees adjacent assistant messages as one, so each such run is one group."""
-        start = 0
-        for role, run in groupby(messages, lambda message: message.role):
-            group = list(run)
-            seals = (seal_of(part) for message in group for part in message.parts)
-            if role == "assistant" and any(s and s.ref in self._replayable for s in seals):
-                yield start, group
-            start += len(group)
+    def _sealed(self, messages: list[Message]) -> Iterator[tuple[int, str]]:
+        """Where each sealed group begins, and a hash of it and of its input boundary."""
+        for group in groups(messages):
+            answers = [messages[index] for index in group.indexes]
+            seals = (seal_of(part) for answer in answers for part in answer.parts)
+            if any(seal and seal.ref in self._replayable for seal in seals):
+                # A user's words are not sealed. That there were some is.
+                asked = any(message.role == "user" for message in group.inputs)
+                yield group.indexes[0], digest((answers, asked or (group.inputs, group.restored)))
 
 
 def _seals(prompt: Prompt) -> set[str]:

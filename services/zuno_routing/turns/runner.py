@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from zuno_bus import Bus, Call
 from zuno_bus.tasks import Tasks
 from zuno_proto import routing, sessions, team, transcript
-from zuno_proto.base import new_id
+from zuno_proto.base import new_id, now_ms
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routing import TurnEnded, TurnRequest
 from zuno_proto.sessions import Admission, Begun, Session, TurnState
@@ -28,7 +28,10 @@ T = TypeVar("T")
 
 RENEW_SECONDS = 0.8
 TOKEN_SECONDS = 0.5
-STARTING_SECONDS = 6.0  # to wait for another turn that has the lease but has stored nothing yet
+STARTING_SECONDS = (
+    6.0  # to wait for a turn that has the lease, but has stored nothing or gone silent
+)
+SILENT_MS = 2000
 PARTING_SECONDS = 8.0
 MAX_TURNS = 4096
 SHUTTING_DOWN = "The routing service was shut down."
@@ -185,6 +188,8 @@ class Runner:
         begin = sessions.Begin(
             owner=owner, session=request.session, create=create, turn=running.id, known=list(known)
         )
+        # Someone who has just killed a command would rather wait a moment than be refused.
+        begin.alive_since = now_ms() - (0 if running.feed else SILENT_MS)
         started = {"turnID": running.id}
         if request.idempotency_key:
             begin.key, begin.digest = digest(request.idempotency_key), digest(request.model_dump())

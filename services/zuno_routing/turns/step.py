@@ -15,6 +15,7 @@ from zuno_routing.turns import history, hooks, receipts
 from zuno_routing.turns.context import Context, Interrupted, TurnFailure, error_of, public
 from zuno_routing.turns.draft import Draft
 from zuno_wire.history import blank
+from zuno_wire.replay import ruled_out
 
 NEVER_MADE = "The turn ended before this call was made."
 BAD_ENDINGS = {
@@ -49,6 +50,7 @@ class Step:
         }
         self._shown: Json = {}
         self._replay = _replay_fields(self._route, {}, Replay())
+        self._dropped: list[str] = []
         self._attempts = 0
         self._attempt_began: int | None = None
         self._started = self._spoke = False
@@ -102,16 +104,12 @@ class Step:
 
     def _replayable(self, plan: Plan) -> set[str]:
         """Only the worker knows the account, so this has every seal that it might send."""
-        routes = {
-            (route.provider, route.model)
-            for route in plan.routes
-            if route.wire != "responses" or route.options.reasoning_replay == "encrypted"
-        }
+        now = now_ms()
         return {
             part.id
             for message in self._context.history.messages
             if isinstance(info := message.info, AssistantInfo)
-            and (info.provider_id, info.model_id) in routes
+            and any(_may_replay(route, info, now) for route in plan.routes)
             for part in message.parts
             if part.id in self._projection.origins and part.id not in self._projection.orphans
         }
@@ -153,6 +151,7 @@ class Step:
         self._attempt_began = now_ms()
         fates = self._projection.fates(sent.origin, sent.replay)
         self._replay = _replay_fields(self._route, fates, sent.replay)
+        self._dropped = sent.dropped
         self.info.origin = sent.origin
         self.info.replay = self._context.history.replay_record(sent.origin, fates)
         self._journal.save(self.message)
@@ -160,6 +159,11 @@ class Step:
             self._started = True
             self._record_request("started")
             self._journal.say("provider.request.started", step=self._number)
+            if sent.dropped and self.info.replay.base is None:  # once for each origin
+                notice = (
+                    f"{self._route.name} does not take {', '.join(sent.dropped)} with this login."
+                )
+                self._journal.say("status.detail", message=f"{notice} Zuno leaves that out.")
 
     def _roll_back(self, rollback: Rollback) -> None:
         self._end_attempt("failed", rollback.failure)
@@ -208,7 +212,8 @@ class Step:
             else "error"
         )
         answer = StoredMessage(info=info)
-        parts = draft.parts(whole=finish not in history.UNFINISHED)
+        whole = finish not in history.UNFINISHED
+        parts = draft.parts(whole=whole)
         for part in parts:
             answer.add(history.stored(part))
         status, failure = "completed", None
@@ -218,7 +223,7 @@ class Step:
             status, failure = "failed", error_of(stop).diagnostics
         self._end_attempt(status, failure)
         try:
-            await self._complete_text(answer, sealed=any(part.seal for part in parts))
+            await self._complete_text(answer, sealed=whole and any(part.seal for part in parts))
         except TurnFailure as error:
             stop = stop or error
 
@@ -259,6 +264,7 @@ class Step:
             "purpose": self.prompt.purpose,
             "surface": self._route.wire,
             "traceID": self._context.request_id,
+            "droppedParameters": self._dropped,
         }
         data = self._about | self._model | request | self._shown | self._replay | outcome
         self._journal.record(transcript.REQUEST, data)
@@ -267,6 +273,12 @@ class Step:
     def _model(self) -> Json:
         route = self._route
         return {"providerID": route.provider, "modelID": route.model, "variant": route.variant}
+
+
+def _may_replay(route: Route, answer: AssistantInfo, now: int) -> bool:
+    if (route.provider, route.model) != (answer.provider_id, answer.model_id):
+        return False
+    return route.wire != "responses" or not ruled_out(route, now - answer.time.created)
 
 
 def _replay_fields(route: Route, fates: dict[str, Fate], replay: Replay) -> Json:
