@@ -26,10 +26,9 @@ MEMBERS = {
 }
 # Whose budget, in what, and how much of it is used.
 BUDGETS = [
-    (None, "monthly_usd", 0.42),
-    ("ben", "monthly_usd", 0.85),
-    ("chen", "daily_usd", 0.3),
-    ("dara", "monthly_tokens", 0.6),
+    ("ben", "daily_usd", 0.85),
+    ("chen", "monthly_usd", 0.15),
+    ("dara", "daily_tokens", 0.5),
 ]
 FIX = """The handler charges first and records the event afterwards, so a retry that arrives in \
 between charges again. Claim the event before charging:
@@ -73,12 +72,13 @@ async def populate(rig):
 
 
 async def _set_budgets(rig, admin):
-    """From what has been spent, so that the bars look alike on any day of the month."""
+    """The members' follow what they have spent, so that their bars look alike on any day."""
+    await rig.api(admin, "PATCH", "/admin/budget", {"monthly_usd": 1200})
     for name, field, share in BUDGETS:
-        path = f"/admin/members/{name}" if name else "/admin/budget"
+        path = f"/admin/members/{name}"
         spent = (await rig.api(admin, "GET", path))["spend"][field]
         limit = {field: math.ceil(float(f"{spent / share:.2g}")) or 1}
-        await rig.api(admin, "PATCH", path, {"limits": limit} if name else limit)
+        await rig.api(admin, "PATCH", path, {"limits": limit})
 
 
 def _usage(members):

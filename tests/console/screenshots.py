@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.console import scene
-from tests.console.rig import NARROW, running
+from tests.console.rig import NARROW, WIDE, running
 from tests.harness.home import OFFLINE
 
 LOOKS = {"light": {}, "dark": {"color_scheme": "dark"}, "narrow": {"viewport": NARROW}}
@@ -26,6 +26,8 @@ async def photograph(rig, folder):
             await page.goto(f"/console{path}")
             await _shoot(page, folder / f"{name}-{look}.png", whole=name != "requests")
         await page.close()
+    page = await rig.open(members["ana"], viewport=WIDE | {"height": 1006})
+    await _shoot(page, folder / "overview-top.png", whole=False)
 
 
 async def _shoot(page, path, whole=True):

@@ -76,7 +76,6 @@ async def test_charts_give_exact_values_to_the_keyboard(rig):
     await expect(headline(page, "Spend")).to_have_text("$30.00")
     await expect(headline(page, "Error rate")).to_have_text("12.5%")
     await expect(page.locator(".headlines")).to_contain_text("↑ 50% vs prior 30 days")
-    await expect(page.get_by_text("All services healthy")).to_be_visible()
 
     async def yesterday(title):
         chart = page.get_by_role("region", name=title)
@@ -223,13 +222,23 @@ async def test_a_team_key_is_stored_tested_and_removed(rig):
 
 
 async def test_a_service_that_is_down_is_named_and_its_page_recovers(rig):
-    page = await rig.open(await rig.member(admin=True), "/services")
-    await expect(row(page, "Healthy")).to_have_count(8)
+    page = await rig.open(await rig.member(admin=True))
+
+    async def health_is(text):
+        """On a busy machine a replica can miss a survey, so this may need another."""
+        await expect(page.locator(".health")).not_to_contain_text("Checking")
+        if await page.locator(".health").inner_text() == text:
+            return True
+        await page.reload()
+        return False
+
+    await eventually(lambda: health_is("All services healthy"))
     await rig.cluster.stop("sessions")
     try:
-        await button(page, "Check again").click()
-        await expect(row(page, "Down")).to_contain_text("Start the sessions service")
-        await page.get_by_role("link", name="Sessions").click()
+        await eventually(lambda: health_is("sessions: down"))
+        await page.locator(".health").click()
+        await expect(row(page, "Transcripts")).to_contain_text("Start the sessions service")
+        await page.get_by_role("link", name="Sessions", exact=True).click()
         await expect(page.get_by_role("alert")).to_contain_text("sessions service")
         rig.excuse("503")
     finally:
@@ -244,7 +253,9 @@ async def test_every_page_fits_a_phone_and_the_theme_is_kept(rig):
     await rig.session(admin, "T" * 200)
     page = await rig.open(admin, "/nowhere", viewport=NARROW, color_scheme="dark")
     await expect(page.get_by_text("There is no such page")).to_be_visible()
-    for name in ("Overview", "Requests", "Sessions", "Providers", "Members", "Tokens", "Audit log"):
+    names = await page.locator("nav a").all_text_contents()
+    assert len(names) == 8
+    for name in names:
         await button(page, "Menu").click()
         await visit(page, name)
         assert await page.evaluate("document.documentElement.scrollWidth") == NARROW["width"], name

@@ -34,7 +34,7 @@ const COLUMNS = [
   },
   { title: "Details", kind: "wide", cell: details },
   { title: "By", cell: (entry) => entry.actor },
-  { title: "Time", cell: (entry) => time(entry.time_ms, moment) },
+  { title: "Time", kind: "wide", cell: (entry) => time(entry.time_ms, moment) },
 ];
 
 export async function auditPage({ query: { action, actor } }) {

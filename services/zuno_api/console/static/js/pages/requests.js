@@ -23,7 +23,7 @@ export async function requestsPage({ me, query }) {
   const details = (row) => rowButton("Details", row.request_id, () => showRequest(me, row));
   const columns = [
     { title: "Model", cell: (row) => twoLines(row.model, row.alias && `as ${row.alias}`) },
-    { title: "Time", cell: (row) => time(row.time_ms, moment) },
+    { title: "Time", kind: "wide", cell: (row) => time(row.time_ms, moment) },
     ...(me.admin ? [{ title: "Member", cell: (row) => row.member }] : []),
     { title: "Result", cell: result },
     number("Prompt", (row) => count(row.input + row.cache_read + row.cache_write)),
