@@ -31,7 +31,7 @@ class Shape:
 
 SMALL = Shape("1 KB", 0, 0, 8, stream=False)
 TURN = Shape("250 KB", 60, 20, 200)
-LONG_TURN = Shape("2.5 MB", 660, 20, 200)
+LONG_TURN = Shape("2.5 MB", 650, 20, 200)
 SIZES = (SMALL, TURN, LONG_TURN)
 
 
@@ -64,11 +64,11 @@ def conversation(shape, seed):
             f"call_{chance.getrandbits(96):024x}",
             chance.choice(tools)["name"],
             {"path": f"src/{chance.choice(NAMES)}.py", "value": prose(chance, 60)},
-            code(chance, chance.randint(1100, 5600)) + MARK,
+            code(chance, chance.randint(1400, 6000)) + MARK,
         )
         for _ in range(shape.rounds)
     ]
-    return Conversation(prose(chance, 6000 if tools else 200), prose(chance, 650), tools, rounds)
+    return Conversation(prose(chance, 6000 if tools else 300), prose(chance, 650), tools, rounds)
 
 
 def _tool(chance, name):

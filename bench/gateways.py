@@ -49,7 +49,7 @@ async def measure(rig):
         asks = {server: partial(server.door(upstream).ask, rig.http, shape) for server in able}
         for ask in asks.values():
             # Node compiles its hot code, and everyone opens their connections.
-            await keep_busy(ask, at_once, SECONDS * 2)
+            await keep_busy(ask, at_once, SECONDS * 3)
         for server in rig.in_turn(able):
             table.add(row, server.name, await rig.cpu_each(server, asks[server], at_once, SECONDS))
     for server in rig.in_turn([*servers, rig.provider]):

@@ -12,7 +12,7 @@ from bench.turns import owner_of
 AT_ONCE = 4
 SECONDS = 0.4
 TURNS = 6  # in each run. More would grow the session out of its size.
-ROUND_BYTES = 3600
+ROUND_BYTES = 3700
 
 
 async def measure(rig):
