@@ -202,3 +202,24 @@ def test_a_connected_command_says_that_its_keys_have_no_effect(home, provider, s
     server = served()
     failed = home.zuno("run", "hi", env=key, ok=False)
     assert f"P_API_KEY had no effect: the server at {server.url}" in failed.stderr
+
+
+def test_an_empty_answer_is_pointed_out_and_can_be_asked_for_again(home, provider):
+    provider.script(Answer(parts=[]))
+    result = home.zuno("run", "hi")
+    assert (result.stdout, "was empty" in result.stderr) == ("", True)
+    assert home.zuno("run", "-c").stdout == "echo: hi\n"
+
+
+def test_a_killed_turn_is_waited_out_and_not_listed_as_running(home, provider):
+    provider.script(*[Answer("Half of an answer", stall_after=2)] * 2)
+
+    def kill(*args):
+        with home.spawn("run", *args, "hi", "--json") as process:
+            read_until(process, "text")
+            process.kill()
+
+    kill()
+    wait_for(lambda: home.json("session", "list")[0]["turn"]["status"] == "interrupted")
+    kill("-c")
+    assert home.zuno("run", "-c", "at once").stdout == "echo: at once\n"
