@@ -12,7 +12,9 @@ MAX_HEAD = 64 * 2**10
 SENDING_SECONDS = 120  # for a request's whole head, or for the next piece of its body
 READING_SECONDS = 600  # for a client that has stopped reading to go on
 # A client may be sending its next request just as we close, and cannot know that it never ran.
-LINGER_SECONDS = 1
+# So where there is time, we wait longer than most clients keep an idle connection.
+LINGER_SECONDS = 16
+LINGER_SHARE = 1 / 20  # of the grace, at most
 
 
 class _Corked:
@@ -97,10 +99,11 @@ class Connection(HttpToolsProtocol):
     def shutdown(self) -> None:
         """Close after an answer that says so, or else after a quiet moment."""
         self._leaving = True
-        self.timeout_keep_alive = LINGER_SECONDS
+        grace = self.config.timeout_graceful_shutdown or 0
+        linger = self.timeout_keep_alive = min(LINGER_SECONDS, int(grace * LINGER_SHARE))
         if self.cycle is None or self.cycle.response_complete:
             self._progress()
-            self._sending = self.loop.call_later(LINGER_SECONDS, self.transport.close)
+            self._sending = self.loop.call_later(linger, self.transport.close)
         elif not self.cycle.response_started:
             self.cycle.keep_alive = False
 

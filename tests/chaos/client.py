@@ -29,7 +29,9 @@ class Broken(Exception):
 
 def open_http():
     timeout = aiohttp.ClientTimeout(total=REQUEST_SECONDS)
-    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=timeout)
+    # Less than the second for which a stopping api of `zuno serve` keeps an idle connection.
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=0.5)
+    return aiohttp.ClientSession(connector=connector, timeout=timeout)
 
 
 def request_for(order, wire="chat", model="p/m", padding=""):

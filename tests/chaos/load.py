@@ -54,15 +54,16 @@ class Load:
             load._stopping = True
 
     async def until_served(self):
-        """Return once one new request of every kind has succeeded."""
+        """Return once one new request of every kind has succeeded, with the last kind's name."""
 
         async def insist(kind):
             while not await self.attempt(kind, self.order(2, 0)):
                 assert time.monotonic() < deadline, f"no {kind.__name__} is served: {self.refusals}"
                 await asyncio.sleep(0.1)
+            return time.monotonic(), kind.__name__.replace("_", " ")
 
         deadline = time.monotonic() + PATIENCE_SECONDS
-        await asyncio.gather(*map(insist, self.kinds))
+        return max(await asyncio.gather(*map(insist, self.kinds)))[1]
 
     async def stream(self, order, client=None):
         await (client or self.plain).stream(order, self._chance.choice(list(PATHS)))

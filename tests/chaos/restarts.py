@@ -27,14 +27,14 @@ async def kills(admin, chance, rounds=10, parts=PARTS):
                 killed = time.monotonic()
                 await system.kill(part, down_seconds=chance.uniform(0, 2))
                 returned = time.monotonic()
-                await load.until_served()
-                recoveries.append((time.monotonic() - returned, part))
+                last = await load.until_served()
+                recoveries.append((time.monotonic() - returned, f"{last} after {part}"))
                 outages.append(time.monotonic() - killed)
                 if part == "api":
                     api_outages.append((killed, returned + recoveries[-1][0]))
     for began, broke, how in load.broken:
         assert any(began < back and killed < broke for killed, back in api_outages), how
-    slowest, part = max(recoveries)
+    slowest, which = max(recoveries)
     median = statistics.median(seconds for seconds, _ in recoveries)
     return [
         Figure("kills", len(recoveries)),
@@ -42,7 +42,7 @@ async def kills(admin, chance, rounds=10, parts=PARTS):
         Figure("clear errors", load.refusals.total()),
         Figure("connections broken by the api's death", len(load.broken)),
         Figure("from a part's return to every kind of request served, median", median, "s"),
-        Figure(f"the same, slowest ({part})", slowest, "s", BACK_SECONDS),
+        Figure(f"the same, slowest ({which})", slowest, "s", BACK_SECONDS),
         Figure("from the kill itself, median", statistics.median(outages), "s"),
         Figure("the same, slowest", max(outages), "s"),
         Figure("longest request", load.longest, "s"),

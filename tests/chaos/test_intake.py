@@ -114,7 +114,7 @@ async def test_a_client_that_stops_reading_is_dropped_and_frees_the_provider(
 
 
 async def test_a_stopping_api_answers_a_request_that_was_on_its_way(cluster, dial, monkeypatch):
-    monkeypatch.setattr(connection, "LINGER_SECONDS", 30)
+    cluster.grace_seconds = 600
     shut, shutdown = asyncio.Event(), connection.Connection.shutdown
     monkeypatch.setattr(connection.Connection, "shutdown", lambda c: (shutdown(c), shut.set()))
     await cluster.start("api")

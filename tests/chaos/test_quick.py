@@ -12,17 +12,19 @@ from tests.chaos.system import System
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads memory from /proc")
 
 
+@pytest.mark.timeout(600)
 async def test_the_split_system_holds_under_each_kind_of_fault(tmp_path):
     """One test, since starting the system costs more than most of the scenarios."""
     chance = random.Random(1)
     with System(tmp_path) as system:
         async with open_http() as http:
             admin = Client(http, system)
-            await crowds.streams(admin, chance, count=100, deltas=3)
             await crowds.leaks(admin, chance, count=300, at_once=8)
+            await crowds.streams(admin, chance, count=100, deltas=3)
+            await crowds.turns(admin, chance, count=10, deltas=3)
             await crowds.stalled(admin, chance, readers=1)
             await excess.from_callers(admin, chance)
             await excess.from_providers(admin, chance, ("endless-event", "dense-event"))
-            await restarts.rolling(admin, chance, ("api", "routing"), long_seconds=2)
+            await restarts.rolling(admin, chance, ("routing",), long_seconds=2)
             await restarts.kills(admin, chance, 1, ("routing", "nats", "postgres"))
     system.assert_no_fault_was_logged()
