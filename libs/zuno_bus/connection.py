@@ -7,10 +7,12 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from ipaddress import ip_address
+from typing import Any
 from urllib.parse import urlsplit
 
 from zuno_bus import keys
 from zuno_bus.link import Receiver
+from zuno_bus.splitter import Splitter
 from zuno_proto.base import Model
 from zuno_proto.errors import Code, ZunoError
 
@@ -41,12 +43,9 @@ log = logging.getLogger(__name__)
 NATS_ERRORS = (nats.errors.Error, OSError, TimeoutError)
 Callback = Callable[[], Awaitable[None]]
 
-# At its own 32 KB, nats-py stops and restarts reading several times within one long history.
-nats.aio.client.DEFAULT_BUFFER_SIZE = 2**20
-
 
 class Client(nats.aio.client.Client):
-    """Can hand messages over as they are parsed, so in their order across subscriptions.
+    """Can hand messages over as they are read, so in their order across subscriptions.
 
     nats-py has a queue and a task for each subscription, and another pair for writing. Going round
     them takes some of its private names, which is why pyproject.toml bounds its version.
@@ -80,16 +79,14 @@ class Client(nats.aio.client.Client):
             except (OSError, RuntimeError) as error:  # the reader will find it closed too
                 log.debug("%s", error)
 
-    async def _process_msg(
-        self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes
-    ) -> None:
-        if receive := self._receivers.get(sid):
-            try:
-                receive(subject.decode(), reply.decode(), data)
-            except Exception:  # it would end the connection's reader
-                log.exception("A message could not be read.")
-        else:
-            await super()._process_msg(sid, subject, reply, data, headers)
+    async def _read_loop(self) -> None:
+        """nats-py starts this for each connection, and reads only what is not ours."""
+        reader: Any = self._transport._io_reader  # type: ignore[union-attr]
+        early = bytes(reader._buffer)
+        reader._buffer.clear()
+        reader.feed_data = Splitter(self._receivers, reader.feed_data).feed
+        reader.feed_data(early)
+        await super()._read_loop()
 
 
 class Address(Model):
