@@ -41,7 +41,7 @@ export async function providersPage({ me }) {
   ]);
   const inUse = known.filter((each) => each.configured || each.source !== "none");
   const none = empty("plug", "No provider yet", [
-    "Add a key for OpenAI here. For any other provider, an admin runs ",
+    "Add a key for a well-known provider here. For any other, an admin runs ",
     h("code", "zuno providers login"),
     " or describes it in zuno.json.",
   ]);
