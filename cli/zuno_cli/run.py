@@ -1,8 +1,10 @@
 """`zuno run`: one turn."""
 
 import base64
+import fcntl
 import os
 import sys
+import termios
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,7 +12,7 @@ import click
 from pydantic import TypeAdapter, ValidationError
 
 from zuno_cli.connection import asynchronous, connect
-from zuno_cli.output import json_option
+from zuno_cli.output import json_option, note
 from zuno_cli.run_input import cause, checked, read_file
 from zuno_cli.run_output import EventPrinter, TextPrinter, follow
 from zuno_proto import jsonc
@@ -28,6 +30,7 @@ MEDIA_TYPES = {
 MAX_FILE = MAX_TEXT // 4 * 3
 MAX_DEPTH = 128  # above a schema's own limit, which routing explains better
 
+STDIN = Path("-")
 File = click.Path(dir_okay=False, exists=True, allow_dash=True, path_type=Path)
 
 
@@ -97,8 +100,10 @@ def _request(
     text = " ".join(message)
     # A script may leave stdin open for ever, so it is read only when there is nothing else.
     has_input = message or results or (continues and developer)
-    if text == "-" or not (has_input or sys.stdin.isatty()):
-        text = _text(sys.stdin.buffer.read(4 * MAX_TEXT + 1), "Standard input")
+    if text == "-" or not (has_input or os.isatty(0)):
+        text = _standard_input()
+    elif STDIN not in (*files, tools) and _input_waits():
+        note("Standard input is not sent with a message. To send both, add `-f -`.")
     if not (text.strip() or files or continues):
         raise click.UsageError("Give a message, as an argument or on standard input.")
     texts, attachments = [], []
@@ -122,6 +127,22 @@ def _request(
         "tool_results": [_result(result) for result in results],
     }
     return checked(TurnRequest, **fields, **named)
+
+
+def _standard_input() -> str:
+    data = sys.stdin.buffer.read(4 * MAX_TEXT + 1)
+    if len(data) > 4 * MAX_TEXT or len(text := _text(data, "Standard input")) > MAX_TEXT:
+        message = f"Standard input is over the limit of {MAX_TEXT >> 20} M characters. Send less."
+        raise ZunoError(Code.TOO_LARGE, message)
+    return text
+
+
+def _input_waits() -> bool:
+    """A pipe or a file has bytes for us. Looking takes none of them from the calling script."""
+    try:
+        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    except OSError:
+        return False
 
 
 def _media_type(data: bytes) -> str | None:

@@ -51,7 +51,11 @@ async def secret(question: str) -> str:
         return within_bounds(await _ask("password", question))
     if os.isatty(0):
         raise ZunoError(Code.INVALID, "Cannot ask while stderr is redirected. Pipe the key in.")
-    return within_bounds((await in_background(_read_input)).decode(errors="replace"))
+    piped = (await in_background(_read_input)).decode(errors="replace")
+    if not piped.strip():
+        advice = "Pipe it in, from a variable that is set, or run this at a terminal."
+        raise ZunoError(Code.INVALID, f"The key on standard input is empty. {advice}")
+    return within_bounds(piped)
 
 
 def within_bounds(key: str) -> str:

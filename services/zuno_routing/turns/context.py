@@ -24,10 +24,7 @@ from zuno_routing.turns.journal import Journal
 
 LAST_WORD_SECONDS = 1.0
 REPLAY_ADVICE = "The history is unchanged, and trying again will not help."
-ADVICE = {
-    FailureKind.AUTH: "Check the provider's credential with `zuno auth list`.",
-    FailureKind.CONTEXT_LIMIT: "Send less, or use a model with a larger context.",
-}
+ADVICE = {FailureKind.CONTEXT_LIMIT: "Send less, or use a model with a larger context."}
 ADVICE_BY_CODE = {
     "reasoning_replay_context_mismatch": REPLAY_ADVICE,
     "missing_tool_declaration": REPLAY_ADVICE,
