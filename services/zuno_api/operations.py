@@ -40,7 +40,7 @@ async def health() -> Response:
 
 @router.get("/api/health")
 async def api_health() -> Healthy:
-    """The same, as JSON."""
+    """This process is alive, as JSON."""
     return Healthy()
 
 

@@ -74,4 +74,4 @@ def list_compatible_models(_caller: SignedIn) -> Any:
 
 @router.get("/models/{model}", response_model=ListedModel)
 def get_compatible_model(_caller: SignedIn, model: Annotated[str, Path(max_length=512)]) -> Any:
-    """One of them."""
+    """One model or alias that you may use."""

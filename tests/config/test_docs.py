@@ -12,9 +12,9 @@ DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "configuration.md").read_text()
 
 
-def table(heading):
+def table(heading, page=PAGE):
     """Each name in the first column of a section's table, with the rest of its row."""
-    section = re.split(r"\n#+ ", PAGE.split(f"# {heading}\n")[1])[0]
+    section = re.split(r"\n#+ ", page.split(f"# {heading}\n")[1])[0]
     rows = [line.split("|")[1:-1] for line in section.splitlines() if line.startswith("| `")]
     return {name: rest for first, *rest in rows for name in re.findall("`(.+?)`", first)}
 
@@ -52,7 +52,7 @@ def test_the_reference_gives_the_real_levels_defaults_and_variables():
     lowest = {name: level for level, block in levels.items() for name in block.names()}
     assert all(lowest[name] == row[-1].strip() for name, row in table("Options").items())
     assert {name: int(row[0]) for name, row in table("Retry").items()} == RetryPolicy().model_dump()
-    listed = table("Built-in providers")
+    listed = table("Built-in providers", (DOCS / "providers.md").read_text())
     assert set(listed) == set(BUILT_IN)
     assert all(name in listed[id][0] for id, known in BUILT_IN.items() for name in known.env)
 

@@ -20,11 +20,11 @@ async def test_the_examples_on_the_sessions_page_run(team, home, provider):
 
     provider.respond = respond
     client = await team.start()
-    examples = re.findall(r"^```sh\n(.*?)^```", PAGE.read_text(), re.M | re.S)
+    script = "".join(re.findall(r"^```sh\n(.*?)^```", PAGE.read_text(), re.M | re.S))
     env = home.env | {"URL": team.cluster.url, "TOKEN": client.member.token}
     env["PATH"] = f"{Path(ZUNO).parent}:{env['PATH']}"
     shell = await asyncio.create_subprocess_exec(
-        *("bash", "-euxo", "pipefail", "-c", "".join(examples)),
+        *("bash", "-euxo", "pipefail", "-c", f"ZUNO_URL=$URL ZUNO_TOKEN=$TOKEN\n{script}"),
         env=env,
         cwd=home.root,
         stdin=asyncio.subprocess.DEVNULL,
