@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 BATCH = 512
 WAIT_SECONDS = 2.0
+# A server that restarts never answers the first try. A record that is stored twice counts once.
+APPEND_SECONDS = (1.0, 3.0)
 REDELIVERY_SECONDS = 5
 # Between batches, so that a busy ledger costs its service few transactions.
 PAUSE_SECONDS = 0.25
@@ -32,13 +34,11 @@ class Ledgers:
         self._tasks = Tasks()
 
     async def append(self, subject: str, data: bytes) -> None:
-        try:
-            nats = self._nats if self._nats.is_connected else await self._connect()
-            stored = await nats.request(subject, data, WAIT_SECONDS * 2)
-            if b'"error"' not in stored.data:
-                return
-        except NATS_ERRORS:
-            pass
+        for wait in APPEND_SECONDS:
+            with suppress(*NATS_ERRORS):
+                nats = self._nats if self._nats.is_connected else await self._connect()
+                if b'"error"' not in (await nats.request(subject, data, wait)).data:
+                    return
         raise ZunoError(
             Code.UNAVAILABLE,
             f"JetStream did not store a record on {subject}. Check NATS and its disk.",

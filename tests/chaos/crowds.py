@@ -164,7 +164,9 @@ async def leaks(admin, chance, count=100_000, at_once=32):
     idle = await _tasks(admin)
     warm_memory, warm_descriptors = await run(count // 20)
     ends.clear()
-    memory, descriptors = await run(count)
+    halfway, _ = await run(count // 2)
+    memory, descriptors = await run(count // 2)
+    grown = max(memory, key=lambda name: memory[name] - warm_memory[name])
 
     async def extra_tasks():
         return max(tasks - idle[name] for name, tasks in (await _tasks(admin)).items())
@@ -179,8 +181,9 @@ async def leaks(admin, chance, count=100_000, at_once=32):
         Figure("answered", ends["answered"]),
         Figure("cancelled", ends["cancelled"]),
         Figure("memory once warm, all processes", sum(warm_memory.values()), "MB"),
+        Figure("memory halfway", sum(halfway.values()), "MB"),
         Figure("memory afterwards", sum(memory.values()), "MB", sum(warm_memory.values()) * 1.15),
-        Figure("most that a process grew", max(memory[n] - warm_memory[n] for n in memory), "MB"),
+        Figure(f"most that a process grew ({grown})", memory[grown] - warm_memory[grown], "MB"),
         Figure("tasks before, all processes", sum(idle.values())),
         Figure("tasks afterwards", sum((await _tasks(admin)).values())),
         Figure("sockets and files once warm", sum(warm_descriptors.values())),
