@@ -58,7 +58,11 @@ async def current(env: Mapping[str, str]) -> Membership:
     path = Paths.of(env).connection
     saved = files.load(Membership, path)
     if saved.access.expires_ms - now_ms() < FRESH_MS:
-        saved = await join(saved.url, saved.token, saved.ca)
+        try:
+            saved = await join(saved.url, saved.token, saved.ca)
+        except ZunoError as error:
+            message = f"{error.message} To work alone, run `zuno disconnect`."
+            raise ZunoError(error.code, message) from None
         files.save(path, saved)
     return saved
 
@@ -142,7 +146,7 @@ def _ask(
         raise ZunoError(
             Code.UNAVAILABLE,
             f"The server at {server.geturl()} is not answering ({cause}). "
-            "Check that it runs, or use `zuno disconnect` to work alone.",
+            "Check the address, and that it runs.",
         ) from None
     finally:
         http.close()

@@ -24,7 +24,9 @@ def checked(kind: type[Message], **fields: object) -> Message:
 
 def cause(error: ValidationError) -> str:
     first = error.errors()[0]
-    return ": ".join(filter(None, (".".join(map(str, first["loc"])), first["msg"]))) + "."
+    steps = (f"item {step + 1}" if isinstance(step, int) else step for step in first["loc"])
+    problem = "Unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+    return f"{': '.join([*steps, problem])}."
 
 
 def read_file(path: Path, limit: int) -> bytes:

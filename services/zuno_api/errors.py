@@ -44,8 +44,11 @@ def response_for(error: ZunoError, status: int | None = None) -> Response:
     return Response(body, status or STATUS[error.code], headers_for(error), "application/json")
 
 
-async def handle(_request: Request, error: Exception) -> Response:
+async def handle(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
+        if isinstance(error.body, bytes):  # as from `curl -d`, which calls everything a form
+            message = "Send the body as JSON, with `Content-Type: application/json`."
+            return response_for(ZunoError(Code.INVALID, message))
         # FastAPI's own answer repeats the input, which may be a key.
         causes = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors()[:5]]
         text = " ".join(causes).encode(errors="replace").decode()
@@ -55,6 +58,8 @@ async def handle(_request: Request, error: Exception) -> Response:
             return response_for(error.__cause__)
         code = Code.NOT_FOUND if error.status_code == 404 else Code.INVALID
         message = f"{error.detail}. /openapi.json lists the routes."
+        if request.url.path in ("/chat/completions", "/responses", "/messages", "/models"):
+            message = f"{error.detail}. Add /v1 to your client's base URL."
         response = response_for(ZunoError(code, message), error.status_code)
         response.headers.update(error.headers or {})
         return response

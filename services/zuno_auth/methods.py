@@ -56,7 +56,7 @@ def find_login(providers: Rules, name: str) -> CredentialRules:
     if matches:
         raise ZunoError(Code.INVALID, _why_no_login(matches[0]))
     known = sorted(rules.id for rules in providers.values() if methods_of(rules))
-    close = get_close_matches(name.lower(), known, 1)
+    close = get_close_matches(name.lower(), known, 1, cutoff=0.7)
     hint = (
         f"Did you mean {close[0]}?"
         if close

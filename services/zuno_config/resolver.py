@@ -139,7 +139,8 @@ class Resolver:
     def _unknown_name(self, name: str) -> str:
         declared = [f"{p}/{m}" for p, block in self.file.provider.items() for m in block.models]
         exact = next((full for full in declared if full.partition("/")[2] == name), name)
-        hint = suggest(exact, [*self.file.aliases, *declared], "`zuno models` lists them.")
+        advice = "Put the provider first, as in openai/gpt-5. `zuno models` lists them."
+        hint = suggest(exact, [*self.file.aliases, *declared], advice)
         return f'"{name}" is neither provider/model nor an alias. {hint}'
 
     @contextmanager

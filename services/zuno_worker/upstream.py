@@ -120,6 +120,8 @@ class Upstream:
                 f"Check the model's id and provider.{provider}.options.baseURL: Zuno appends "
                 f"{path} to it, and follows no redirect."
             )
+        if failure.kind is FailureKind.TRANSIENT and failure.status is None:
+            return "Check that it is up. `zuno doctor` shows the address and proxy in use."
         return ""
 
     @property
