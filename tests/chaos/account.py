@@ -42,8 +42,9 @@ async def _check_session(load, client, session, orders):
             answers[order] = []
         else:
             assert order.answer.startswith(text), f"{session}: {order} has {text!r}"
-            assert message["info"]["finish"] or message["info"]["error"], f"{session}: {message}"
-            answers[order].append((text, message["info"]["finish"]))
+            finish = message["info"].get("finish")
+            assert finish or message["info"].get("error"), f"{session} left {order} unfinished"
+            answers[order].append((text, finish))
     assert list(answers) == [order for order in orders if order in answers]
     for order in orders:
         assert order in answers or order.number not in load.admitted, f"{session} lost {order}"
