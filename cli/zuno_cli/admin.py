@@ -39,7 +39,7 @@ class When(click.ParamType[int]):
             moment = datetime.fromisoformat(text)
         except ValueError:
             self.fail(
-                "Give a date such as 2027-01-31, or a distance: 30m, 12h, 7d, 4w.", param, ctx
+                "Give a date such as 2027-01-31, or a duration: 30m, 12h, 7d, 4w.", param, ctx
             )
         start = int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
         return max(0, start + (UNITS_MS["d"] if self._whole_day and DATE.fullmatch(text) else 0))

@@ -267,7 +267,7 @@ async def audit(
 @json_option
 @asynchronous
 async def services(as_json: bool) -> None:
-    """List the replicas of each service. Fails if one is missing or unwell."""
+    """List the replicas of each service. Fails if one is missing or unhealthy."""
     async with connect() as zuno:
         if not zuno.remote:
             raise click.ClickException("No server is running. `zuno doctor` checks solo mode.")
