@@ -94,5 +94,8 @@ async def join(ticket: Ticket, url: str) -> Bus:
     try:
         link = await NatsLink.open(ticket.address, ticket.credentials)
     except ZunoError as error:
-        raise ZunoError(error.code, f"Cannot use the server at {url}. {error.message}") from None
+        message = f"Cannot use the server at {url}. {error.message}"
+        if Paths.of(os.environ).connection.exists():
+            message += " To work alone, run `zuno disconnect`."
+        raise ZunoError(error.code, message) from None
     return Bus(link, ticket.credentials.identity)

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import os
+import sys
 from importlib import import_module
 
 import click
@@ -28,6 +30,15 @@ COMMANDS = {
     "init": ("serve:init", "Generate the secrets of a docker compose deployment."),
     "completion": ("completion:completion", "Print a shell's completion script."),
 }
+# What people try first, and where it is.
+GUESSES = {
+    "login": "auth login",
+    "logout": "auth logout",
+    "config": "debug config",
+    "chat": "run",
+    "help": "--help",
+    "version": "--version",
+}
 
 
 class Commands(click.Group):
@@ -41,11 +52,29 @@ class Commands(click.Group):
         command: click.Command = getattr(import_module(f"zuno_cli.{module}"), attribute)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if not (name in COMMANDS or name.startswith("-") or ctx.resilient_parsing):
+            from difflib import get_close_matches
+
+            meant = {command: command for command in COMMANDS} | GUESSES
+            if close := get_close_matches(name, meant, 1):
+                ctx.fail(f"No such command {name!r}. Did you mean `zuno {meant[close[0]]}`?")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> object:
+        try:
+            return self._explained(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+    def _explained(self, ctx: click.Context) -> object:
         from zuno_cli.output import plain
         from zuno_proto.errors import ZunoError
 
@@ -58,8 +87,6 @@ class Commands(click.Group):
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(plain(f"{where}{error.strerror or error}.")) from None
-        except KeyboardInterrupt:
-            ctx.exit(130)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -73,4 +100,7 @@ def main() -> None:
     # a fifth of a command's time.
     gc.set_threshold(100_000, 10, 10)
     atexit.register(gc.freeze)
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller; a database must not get its number
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     zuno(prog_name="zuno")

@@ -90,7 +90,7 @@ class Bus:
         await self.link.append(addresses.ledger(ledger), frames.dump(record))
 
     async def survey(self) -> list[Replica]:
-        """Every replica that answers at once. For the api and team services."""
+        """Every replica that answers in time. For the api and team services."""
         return await self._client.survey(SERVICES)
 
     async def identify(self, token_id: str) -> team.Member:

@@ -17,6 +17,7 @@ from zuno_proto.health import Replica
 SERVICE_SILENCE_TICKS = 6
 REPEAT_TICKS = 2  # by then one heartbeat has gone unanswered
 SURVEY_SECONDS = 0.25
+SURVEY_ROUNDS = 16  # at most, while a service that is listening has yet to answer
 BEATS = "beat"
 
 
@@ -26,7 +27,7 @@ class Client:
         self.inbox = f"{identity.inbox}{_unguessable()}."
         self._identity = identity
         self._streams: dict[str, Stream[Any]] = {}
-        self._surveys: dict[str, list[Replica]] = {}
+        self._surveys: dict[str, list[Replica | None]] = {}  # None: a service with no replica
 
     async def start(self) -> None:
         await self.link.subscribe(self.inbox + "*", self._receive)
@@ -47,14 +48,18 @@ class Client:
 
     async def survey(self, services: tuple[str, ...]) -> list[Replica]:
         survey_id = _unguessable()
-        replicas = self._surveys[survey_id] = []
+        answers = self._surveys[survey_id] = []
         try:
             for service in services:
                 await self.control(service, Probe(), survey_id)
-            await asyncio.sleep(SURVEY_SECONDS)
+            for _ in range(SURVEY_ROUNDS):
+                await asyncio.sleep(SURVEY_SECONDS)
+                heard = len({each.service for each in answers if each}) + answers.count(None)
+                if heard >= len(services) or not self.link.connected:
+                    break
         finally:
             del self._surveys[survey_id]
-        return replicas
+        return [each for each in answers if each]
 
     async def tick(self) -> None:
         """Fail what is late or orphaned, and tell each service what we still wait for."""
@@ -93,6 +98,8 @@ class Client:
                         stream.silent_ticks = 0
             elif call_id in self._surveys:
                 self._surveys[call_id].append(Replica.model_validate_json(say.data))
+        elif call_id in self._surveys:
+            self._surveys[call_id].append(None)
 
 
 def _unguessable() -> str:

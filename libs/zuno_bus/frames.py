@@ -25,10 +25,10 @@ class Ask(msgspec.Struct, array_like=True):
     sent_ms: int
     timeout: float | None
     size: Size
-    head_size: int
+    head_size: Size
     data: bytes  # the start of the body; the replica that takes it pulls the rest
     relay: str = ""  # where frames go, if not to the caller
-    relay_offset: int = 0
+    relay_offset: Size = 0
     held: Size = 0  # of a blob that is not in the body, and is pulled from where frames go
 
 

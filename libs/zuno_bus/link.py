@@ -7,11 +7,13 @@ from typing import Protocol
 # cannot hold up a subscription. One sender's messages come in order, whatever their subjects.
 # An empty payload is the broker saying that nobody listens.
 Receiver = Callable[[str, str, bytes], None]
+Wake = Callable[[str], Awaitable[None]]
 Unsubscribe = Callable[[], Awaitable[None]]
 Consumer = Callable[[list[bytes]], Awaitable[None]]
 
 
 class Link(Protocol):
+    wake: Wake | None  # starts a service that has not been asked before
     on_reconnect: Callable[[], None]
 
     @property

@@ -2,12 +2,12 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextvars import Context
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from zuno_bus.link import Consumer, Receiver, Unsubscribe
+from zuno_bus.link import Consumer, Receiver, Unsubscribe, Wake
 
 
 class _Subscription(NamedTuple):
@@ -22,15 +22,13 @@ class MemoryLink:
     connected = True
     max_payload = 2**20
 
-    def __init__(self, wake: Callable[[str], Awaitable[None]] | None = None) -> None:
+    def __init__(self, wake: Wake | None = None) -> None:
         self.on_reconnect: Callable[[], None] = lambda: None
-        self._wake = wake
+        self.wake = wake
         self._subscriptions: list[_Subscription] = []
         self._consumers: dict[str, Consumer] = {}
 
     async def publish(self, subject: str, data: bytes, reply: str = "") -> None:
-        if self._wake and subject.startswith("zuno."):
-            await self._wake(subject.split(".")[1])
         matches = [each for each in self._subscriptions if fnmatchcase(subject, each.pattern)]
         chosen = [each for each in matches if not each.queue]
         if group := [each for each in matches if each.queue]:
@@ -56,8 +54,8 @@ class MemoryLink:
         await asyncio.sleep(0)
 
     async def append(self, subject: str, data: bytes) -> None:
-        if self._wake:
-            await self._wake(subject.split(".")[1])
+        if self.wake:
+            await self.wake(subject.split(".")[1])
         await self._consumers[subject]([data])
 
     async def consume(self, subject: str, take: Consumer) -> None:

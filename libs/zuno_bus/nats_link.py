@@ -10,7 +10,7 @@ from typing import Self
 from zuno_bus.connection import NATS_ERRORS, Address, Client, Subscription, dial
 from zuno_bus.keys import Credentials
 from zuno_bus.ledgers import Ledgers
-from zuno_bus.link import Consumer, Receiver, Unsubscribe
+from zuno_bus.link import Consumer, Receiver, Unsubscribe, Wake
 from zuno_bus.tasks import Tasks
 from zuno_proto.errors import ZunoError
 
@@ -30,6 +30,7 @@ class _Wanted:
 
 class NatsLink:
     def __init__(self, address: Address, credentials: Credentials) -> None:
+        self.wake: Wake | None = None
         self.on_reconnect: Callable[[], None] = lambda: None
         self._address = address
         self._credentials = credentials

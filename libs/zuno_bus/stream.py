@@ -65,6 +65,10 @@ class Stream(Generic[Reply]):
         self._stopping = False
 
     async def __aenter__(self) -> Self:
+        if wake := self._client.link.wake:
+            # On a cold machine a solo service takes longer to start than it has to answer.
+            await wake(self.endpoint.service)
+            self.deadline = time.monotonic() + (self.endpoint.timeout or math.inf)
         self.id = self._client.register(self)
         try:
             await self._ask()

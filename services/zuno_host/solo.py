@@ -10,6 +10,7 @@ from zuno_bus.addresses import MEMBER, Identity
 from zuno_bus.memory import MemoryLink
 from zuno_host import store
 from zuno_host.hosting import STOP_ORDER, hosted
+from zuno_proto.errors import Code, ZunoError
 from zuno_proto.settings import Settings
 from zuno_proto.team import OWNER
 
@@ -25,7 +26,14 @@ async def solo(env: Mapping[str, str]) -> AsyncIterator[Bus]:
 
     async def start(service: str) -> AsyncExitStack:
         stack = AsyncExitStack()
-        await stack.enter_async_context(hosted(service, link, settings))
+        try:
+            await stack.enter_async_context(hosted(service, link, settings))
+        except OSError as error:
+            raise ZunoError(
+                Code.MISCONFIGURED,
+                f"Cannot use {error.filename or settings.paths.data}: {error.strerror}. "
+                "Make it writable, or point XDG_DATA_HOME at a folder that is.",
+            ) from None
         return stack
 
     async def wake(service: str) -> None:

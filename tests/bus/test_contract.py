@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from tests.harness import eventually
-from zuno_bus import REQUEST_ID, Bus, frames
+from zuno_bus import REQUEST_ID, Bus, client, frames
 from zuno_bus import bus as bus_module
 from zuno_bus.addresses import Identity
 from zuno_bus.memory import MemoryLink
@@ -365,3 +365,13 @@ async def test_a_survey_hears_every_replica(join):
         return [replica.service for replica in await api.survey()] == ["worker", "worker"]
 
     await eventually(both)
+
+
+async def test_a_survey_waits_for_a_slow_service_and_not_for_an_absent_one(join, monkeypatch):
+    async def slowly():
+        await asyncio.sleep(3 * client.SURVEY_SECONDS)
+        return "fine"
+
+    monkeypatch.setattr(client, "SURVEY_ROUNDS", 10**6)
+    (await join("worker", {WORK: echo})).check("slow", slowly)
+    assert [replica.service for replica in await (await join("api")).survey()] == ["worker"]
