@@ -40,7 +40,9 @@ File = click.Path(dir_okay=False, exists=True, allow_dash=True, path_type=Path)
 @click.option("-c", "--continue", "latest", is_flag=True, help="Continue your latest session.")
 @click.option("-s", "--session", metavar="ID", help="Continue this session.")
 @click.option("--variant", metavar="V", help="A variant of the model, or a reasoning effort.")
-@click.option("-f", "--file", "files", type=File, multiple=True, help="An image, PDF, text file or -.")
+@click.option(
+    "-f", "--file", "files", type=File, multiple=True, help="An image, PDF, text file or -."
+)
 @click.option("--system", multiple=True, help="The system prompt. The session keeps it.")
 @click.option("--developer", multiple=True, help="Context for this turn only.")
 @click.option(

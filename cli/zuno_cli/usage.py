@@ -39,7 +39,12 @@ FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
 
 
 @click.command()
-@click.option("--by", default="day,member,model", show_default=True, help="Any of hour, day, member and model.")
+@click.option(
+    "--by",
+    default="day,member,model",
+    show_default=True,
+    help="Any of hour, day, member and model.",
+)
 @click.option("--since", type=When(), help="A UTC date, or 12h or 7d ago.  [default: this month]")
 @click.option("--until", type=When(whole_day=True), help="Up to and including this UTC date.")
 @click.option("--member", help="Only this member.")
