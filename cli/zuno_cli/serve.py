@@ -1,6 +1,7 @@
 """`zuno serve`, `zuno service` and `zuno init`: the commands that host the services."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,13 @@ from zuno_proto.subjects import SERVICES
 if TYPE_CHECKING:
     from zuno_bus.files import ServerFile
 
+Command = Callable[..., Any]
+
 PORT = click.IntRange(0, 65535)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def _option(flag: str, variable: str, text: str, **more: Any) -> Any:
+def _option(flag: str, variable: str, text: str, **more: Any) -> Callable[[Command], Command]:
     return click.option(
         flag, envvar=variable, show_envvar=True, show_default=True, help=text, **more
     )
