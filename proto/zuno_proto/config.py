@@ -1,12 +1,13 @@
 """The config service: zuno.json, the catalog and model resolution."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from zuno_proto.base import Empty, Model
 from zuno_proto.conversation import Json
+from zuno_proto.density import nests_deeper
 from zuno_proto.routes import Capabilities, Limit, Prices, Route, RouteKey, Transport, Wire
 from zuno_proto.subjects import Endpoint, Topic
 
@@ -14,11 +15,7 @@ MAX_DEPTH = 32
 
 
 def _writable(document: Json) -> Json:
-    level: list[Any] = [document]
-    for _ in range(MAX_DEPTH):
-        groups = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for group in groups for item in group if isinstance(item, dict | list)]
-    if level:
+    if nests_deeper(document, MAX_DEPTH):
         raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
     try:
         json.dumps(document, ensure_ascii=False, allow_nan=False).encode()

@@ -1,6 +1,10 @@
-"""A limit on how many values a JSON document holds. Parsed, `[],` takes twenty times its size."""
+"""Limits on the shape of a JSON document: how many values it holds, and how deep they lie.
+
+Its size alone says too little: parsed, `[],` takes twenty times its bytes.
+"""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from zuno_proto.errors import Code, ZunoError
 
@@ -29,6 +33,15 @@ def is_dense(chunks: Iterable[bytes], most: int = MAX_VALUES) -> bool:
 def check_density(chunks: Iterable[bytes], most: int = MAX_VALUES) -> None:
     if is_dense(chunks, most):
         raise ZunoError(Code.TOO_LARGE, f"The JSON has over {most:,} keys and values. Send less.")
+
+
+def nests_deeper(document: dict[str, Any], levels: int) -> bool:
+    """A level at a time, so that no depth can overflow the stack."""
+    level: list[Any] = [document]
+    for _ in range(levels):
+        groups = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for group in groups for item in group if isinstance(item, dict | list)]
+    return bool(level)
 
 
 def _slices(chunks: Iterable[bytes]) -> Iterator[bytes]:

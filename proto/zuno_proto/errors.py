@@ -29,6 +29,10 @@ class Code(StrEnum):
     INTERNAL = "internal"
 
 
+# Another replica, or the same one a moment later, may well answer.
+PASSING = (Code.UNAVAILABLE, Code.TIMEOUT, Code.BUSY)
+
+
 class Problem(Model):
     code: Code
     message: str

@@ -21,6 +21,11 @@ Transport = Literal[
     "google-vertex",
     "google-vertex-anthropic",
 ]
+BEDROCK: tuple[Transport, ...] = ("bedrock", "bedrock-mantle", "bedrock-runtime")
+VERTEX: tuple[Transport, ...] = ("google-vertex", "google-vertex-anthropic")
+# How the ids of OpenAI's inference profiles on Bedrock begin. Only "bedrock-runtime" serves them.
+OPENAI_PROFILES = ("global.openai.", "us.openai.", "us-gov.openai.")
+
 Wire = Literal["responses", "chat", "messages", "converse", "gemini"]
 
 LONG_CONTEXT = 200_000

@@ -11,6 +11,9 @@ from zuno_proto.routes import RouteKey
 from zuno_proto.stream import Event, Usage
 from zuno_proto.subjects import Endpoint
 
+ClientWire = Literal["responses", "chat", "messages"]
+Action = Literal["generate", "count_tokens", "compact"]
+
 
 class Generate(Model):
     member: str
@@ -38,8 +41,8 @@ class Outcome(Model):
 class ClientRequest(Model):
     """A request to a `/v1` endpoint. The client's body travels beside it, untouched."""
 
-    wire: Literal["responses", "chat", "messages"]
-    action: Literal["generate", "count_tokens", "compact"] = "generate"
+    wire: ClientWire
+    action: Action = "generate"
     model: str
     stream: bool = False
     max_tokens: int | None = None  # of each answer

@@ -15,7 +15,7 @@ from zuno_api.access import Caller, SignedIn
 from zuno_api.errors import ErrorBody
 from zuno_proto import routing, sessions, transcript
 from zuno_proto.base import Empty, Model
-from zuno_proto.errors import Code, ZunoError
+from zuno_proto.errors import PASSING, Code, ZunoError
 from zuno_proto.routing import Attachment, LongText, TurnOptions, TurnRequest
 from zuno_proto.sessions import Admission, Changes, ListEvents, Ref, Session
 from zuno_proto.transcript import ID_PATTERN, LoggedEvent, Public, StoredMessage
@@ -25,7 +25,6 @@ T = TypeVar("T")
 
 PING = b": ping\n"
 RETRY_SECONDS = 0.5
-PASSING = (Code.UNAVAILABLE, Code.TIMEOUT, Code.BUSY)
 
 
 class StrictJson(APIRoute):

@@ -8,7 +8,6 @@ import asyncio
 import codecs
 import logging
 import re
-from typing import Literal
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -19,9 +18,8 @@ from zuno_api.v1_openapi import router
 from zuno_bus import REQUEST_ID, Bus
 from zuno_proto import routing
 from zuno_proto.errors import Code, ZunoError
-from zuno_proto.worker import ClientRequest
+from zuno_proto.worker import Action, ClientRequest, ClientWire
 from zuno_wire.inbound import body as bodies
-from zuno_wire.inbound.body import ClientWire
 from zuno_wire.inbound.errors import Refusal, of_zuno
 from zuno_wire.inbound.escort import escort_for
 
@@ -29,7 +27,6 @@ __all__ = ["create", "router"]
 
 log = logging.getLogger(__name__)
 
-Action = Literal["generate", "count_tokens", "compact"]
 POSTS: dict[str, tuple[ClientWire, Action]] = {
     "/v1/responses": ("responses", "generate"),
     "/v1/responses/input_tokens": ("responses", "count_tokens"),

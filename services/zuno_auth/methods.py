@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 
-from zuno_auth.precedence import BEDROCK, OPENAI, VERTEX, takes_chatgpt
+from zuno_auth.precedence import OPENAI, takes_chatgpt
 from zuno_proto.auth import Method
 from zuno_proto.config import CredentialRules
 from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routes import BEDROCK, VERTEX
 
 Rules = Mapping[str, CredentialRules]
 

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from zuno_auth.entries import ApiKey, Held, OAuth, UrlToken
 from zuno_proto.auth import Source
 from zuno_proto.config import CredentialRules
-from zuno_proto.routes import Transport
+from zuno_proto.routes import BEDROCK, VERTEX, Transport
 
 OPENAI = "openai"
 BEDROCK_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
-BEDROCK: tuple[Transport, ...] = ("bedrock", "bedrock-mantle", "bedrock-runtime")
-VERTEX: tuple[Transport, ...] = ("google-vertex", "google-vertex-anthropic")
 
 # The catalog lists these beside a provider's key. Sent as one they would fail, or leak.
 _NOT_A_KEY = re.compile(

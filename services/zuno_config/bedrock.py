@@ -1,9 +1,8 @@
 """Which of Bedrock's three transports serves a model, and whether Converse may send it tools."""
 
 from zuno_proto.conversation import Json
-from zuno_proto.routes import Transport
+from zuno_proto.routes import OPENAI_PROFILES, Transport
 
-_OPENAI_PROFILES = ("global.openai.", "us.openai.", "us-gov.openai.")
 # Converse refuses a toolConfig, for good, from any family that does not take one.
 _TOOL_FAMILIES = (
     "anthropic.claude",
@@ -25,7 +24,7 @@ _TOOLLESS = ("anthropic.claude-v2", "anthropic.claude-instant")
 
 
 def is_openai_profile(model: str) -> bool:
-    return model.lower().startswith(_OPENAI_PROFILES)
+    return model.lower().startswith(OPENAI_PROFILES)
 
 
 def refusal(model: str, transport: Transport, *, pinned: bool) -> str | None:

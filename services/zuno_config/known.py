@@ -4,10 +4,7 @@ import re
 from dataclasses import dataclass
 
 from zuno_proto.conversation import Json
-from zuno_proto.routes import Transport
-
-BEDROCK: tuple[Transport, ...] = ("bedrock", "bedrock-mantle", "bedrock-runtime")
-VERTEX: tuple[Transport, ...] = ("google-vertex", "google-vertex-anthropic")
+from zuno_proto.routes import BEDROCK, VERTEX, Transport
 
 _REASONS = re.compile(
     r"\bo[1-9]\b|gpt-[5-9](?!.*chat)|gpt-oss|claude-(3[-.]7|[a-z]+-[4-9])|gemini-(2\.5|[3-9])"

@@ -8,12 +8,13 @@ from urllib.parse import urlsplit
 
 from zuno_config import bedrock, schema, surfaces
 from zuno_config.documents import Fault, KeyPath, merge, suggest
-from zuno_config.known import BEDROCK, cloud_of, guess
+from zuno_config.known import cloud_of, guess
 from zuno_config.schema import ModelBlock
 from zuno_proto.config import Target
 from zuno_proto.conversation import Effort, Json
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routes import (
+    BEDROCK,
     Capabilities,
     Limit,
     Options,

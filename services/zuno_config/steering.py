@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from zuno_config import masks
 from zuno_config.documents import KeyPath, dotted, lookup, map_strings
-from zuno_config.known import BEDROCK, cloud_of
+from zuno_config.known import cloud_of
 from zuno_config.model import Address
 from zuno_config.provider import Provider
 from zuno_config.resolver import Resolver
 from zuno_proto.auth import Source
 from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routes import BEDROCK
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from zuno_net.pool import Pool
 from zuno_proto.auth import Credential
 from zuno_proto.config import Target
 from zuno_proto.errors import Code, ZunoError
+from zuno_proto.routes import BEDROCK, VERTEX
 from zuno_worker import endpoints
-from zuno_worker.endpoints import BEDROCK, VERTEX, Endpoint
+from zuno_worker.endpoints import Endpoint
 
 if TYPE_CHECKING:
     from zuno_worker.aws import Aws

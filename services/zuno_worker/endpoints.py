@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 from urllib.parse import quote
 
 from yarl import URL
@@ -10,12 +9,8 @@ from yarl import URL
 from zuno_proto import __version__
 from zuno_proto.config import Target
 from zuno_proto.errors import Code, ZunoError
-from zuno_proto.routes import Route, Transport, Wire
-
-Action = Literal["generate", "count_tokens", "compact"]
-
-BEDROCK: tuple[Transport, ...] = ("bedrock", "bedrock-mantle", "bedrock-runtime")
-VERTEX: tuple[Transport, ...] = ("google-vertex", "google-vertex-anthropic")
+from zuno_proto.routes import VERTEX, Route, Transport, Wire
+from zuno_proto.worker import Action
 
 CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
 VENDOR_URLS: dict[Transport, str] = {

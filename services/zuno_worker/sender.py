@@ -19,10 +19,9 @@ from zuno_proto import auth, config
 from zuno_proto.errors import Code, Failure, FailureKind, ZunoError
 from zuno_proto.routes import RouteKey
 from zuno_proto.stream import Rollback
-from zuno_proto.worker import Way, WayQuery
+from zuno_proto.worker import Action, Way, WayQuery
 from zuno_worker.access import Gate
 from zuno_worker.attempt import Attempt
-from zuno_worker.endpoints import Action
 from zuno_worker.pacing import Pacer
 from zuno_worker.receiver import Receiver, Result
 from zuno_worker.retry import Recovery

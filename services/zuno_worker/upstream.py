@@ -12,10 +12,10 @@ from zuno_proto.base import now_ms
 from zuno_proto.config import Target
 from zuno_proto.errors import Code, Failure, FailureKind, ZunoError
 from zuno_proto.routes import RouteKey
+from zuno_proto.worker import Action
 from zuno_worker import endpoints
 from zuno_worker.access import Access
 from zuno_worker.diagnostics import Redactor
-from zuno_worker.endpoints import Action
 from zuno_worker.timers import Limits
 
 LIFETIME_SECONDS = 30.0

@@ -12,6 +12,7 @@ from zuno_proto import auth, config
 from zuno_proto.base import Empty
 from zuno_proto.conversation import Json
 from zuno_proto.errors import ZunoError
+from zuno_proto.routes import OPENAI_PROFILES
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,6 @@ def _bad_url(answer: str) -> str | None:
 
 def _bedrock_transport(model: str) -> str:
     """OpenAI's GPT models speak Responses there, and all others Converse."""
-    if re.match(r"(global|us|us-gov)\.openai\.", model):
+    if model.startswith(OPENAI_PROFILES):
         return "bedrock-runtime"
     return "bedrock-mantle" if model.startswith("openai.") else "bedrock"

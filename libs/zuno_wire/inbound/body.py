@@ -2,14 +2,14 @@
 
 import gc
 from collections.abc import Collection, Iterator
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from zuno_proto.conversation import Json
 from zuno_proto.errors import Code, ZunoError
+from zuno_proto.worker import ClientWire
 
-ClientWire = Literal["responses", "chat", "messages"]
 Shape = TypeVar("Shape")
 TokenLimit = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 

@@ -11,7 +11,8 @@ import msgspec
 
 from zuno_proto.conversation import Json
 from zuno_proto.errors import Code, Failure, FailureKind, ZunoError
-from zuno_wire.inbound.body import ClientWire, encode
+from zuno_proto.worker import ClientWire
+from zuno_wire.inbound.body import encode
 
 CONTEXT_CODE = "context_length_exceeded"
 PROVIDER_DOWN = 424

@@ -9,8 +9,8 @@ import re
 import msgspec
 
 from zuno_proto.conversation import Json
+from zuno_proto.worker import ClientWire
 from zuno_wire.inbound import errors
-from zuno_wire.inbound.body import ClientWire
 from zuno_wire.inbound.events import joined, named, new_response, unnamed
 
 _NUMBER = re.compile(rb'"sequence_number":(\d+)}\n\n')  # the worker always writes it last

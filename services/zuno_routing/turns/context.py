@@ -12,6 +12,7 @@ from zuno_proto import worker
 from zuno_proto.config import Plan
 from zuno_proto.conversation import Json, Prompt
 from zuno_proto.errors import Code, Failure, FailureKind, ZunoError
+from zuno_proto.limits import NANOS
 from zuno_proto.routes import Route
 from zuno_proto.sessions import Session, Spend
 from zuno_proto.stream import Event, Usage
@@ -142,7 +143,7 @@ class Context:
         if usage is None:
             return None, None
         tokens = Tokens.of(usage)
-        cost = route.prices.cost(usage) / 1e9 if route.prices else None
+        cost = route.prices.cost(usage) / NANOS if route.prices else None
         self.journal.next.spent.append(Spend(tokens=tokens, cost=cost))
         return tokens, cost
 

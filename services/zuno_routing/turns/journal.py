@@ -10,7 +10,7 @@ import msgspec
 from zuno_bus import Bus
 from zuno_proto import sessions, transcript
 from zuno_proto.conversation import Json
-from zuno_proto.errors import Code, ZunoError
+from zuno_proto.errors import PASSING, ZunoError
 from zuno_proto.sessions import Commit
 from zuno_proto.transcript import Entry, StoredMessage
 
@@ -19,7 +19,6 @@ FOLLOWED_PACE = 0.04
 WATCHED_PACE = 0.25
 OUTAGE_SECONDS = 30.0
 RETRY_SECONDS = 0.25
-PASSING = (Code.UNAVAILABLE, Code.TIMEOUT, Code.BUSY)
 DELTA_FIELDS = {"text.delta": "text", "reasoning.delta": "text", "tool.input.delta": "delta"}
 MAX_MERGED = 32_000
 

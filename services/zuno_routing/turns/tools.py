@@ -12,6 +12,7 @@ import msgspec
 import pydantic_core
 
 from zuno_proto.conversation import Json, Tool
+from zuno_proto.density import nests_deeper
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routing import ToolDeclaration
 from zuno_proto.transcript import ToolPart
@@ -114,7 +115,7 @@ def _check_declarations(declarations: list[ToolDeclaration]) -> None:
         text = msgspec.json.encode(tool.parameters)
         if len(text) > MAX_SCHEMA_BYTES:
             fault: str | None = f"it is over {MAX_SCHEMA_BYTES >> 10} KB"
-        elif _depth(tool.parameters) > MAX_SCHEMA_DEPTH:
+        elif nests_deeper(tool.parameters, MAX_SCHEMA_DEPTH):
             fault = f"it nests more than {MAX_SCHEMA_DEPTH} levels deep"
         else:
             fault = _fault_in_schema(text)
@@ -128,9 +129,3 @@ def _fault_in_schema(text: bytes) -> str | None:
     from zuno_routing.turns import schemas
 
     return schemas.fault_in_schema(msgspec.json.decode(text))
-
-
-def _depth(value: object) -> int:
-    if isinstance(value, dict):
-        value = list(value.values())
-    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
