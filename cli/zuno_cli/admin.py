@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from zuno_bus import Bus
 from zuno_proto.base import Model, now_ms
 from zuno_proto.limits import Gauge
+from zuno_proto.paging import Paged
 from zuno_proto.subjects import Endpoint, Reply
-from zuno_proto.usage import Paged
 
 M = TypeVar("M", bound=Model)
 Query = TypeVar("Query", bound=Paged)

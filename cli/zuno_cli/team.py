@@ -13,9 +13,9 @@ from zuno_cli.output import json_option, local_time, note, plain, say, say_json,
 from zuno_proto import team as service
 from zuno_proto.base import Empty, now_ms
 from zuno_proto.limits import Budget, Gauge, Spend
+from zuno_proto.paging import Paged
 from zuno_proto.subjects import Endpoint, Reply, Request
 from zuno_proto.team import MemberInfo, TokenInfo
-from zuno_proto.usage import Paged
 
 LIMITS = {
     "models": ("LIST", "Allowed aliases and provider/model names, with commas. * matches any."),

@@ -8,6 +8,7 @@ from zuno_proto.base import Empty, Model
 from zuno_proto.health import Check
 from zuno_proto.routes import Transport
 from zuno_proto.subjects import Endpoint, Topic
+from zuno_proto.team import Removed
 from zuno_proto.vault import Rotated
 
 Source = Literal["config", "personal", "team", "injected", "environment", "cloud", "none"]
@@ -212,5 +213,8 @@ LOGIN_BROWSER = Endpoint("auth", "login_browser", BrowserLogin, Changed, ("membe
 LOGIN_DEVICE = Endpoint("auth", "login_device", Empty, Changed, ("member",), timeout=None)
 
 ROTATE_KEY = Endpoint("auth", "rotate_key", Empty, Rotated, ("admin",), timeout=150)
+
+# The team service asks again until it has been done.
+ERASE = Endpoint("auth", "erase", Removed, Empty, ("team",))
 
 CHANGED = Topic("auth", "changed", Empty, ("auth", "worker", "config"))

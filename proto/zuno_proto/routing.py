@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from zuno_proto.base import Model
 from zuno_proto.conversation import Json
 from zuno_proto.sessions import Admission, BuiltinTool, Title, TurnState
-from zuno_proto.subjects import Endpoint
+from zuno_proto.subjects import Endpoint, Topic
 from zuno_proto.transcript import Id, Public
 from zuno_proto.worker import ClientRequest, Forwarded
 
@@ -70,6 +70,13 @@ class TurnEnded(Model):
     turn: TurnState | None  # None: an earlier turn had the same idempotency key
 
 
+class Stuck(Model):
+    """A client's conversation has moved to another of its alias's models."""
+
+    conversation: str
+    model: str
+
+
 # The caller stays: frames are JSON arrays of [type, data], and leaving interrupts the turn.
 RUN = Endpoint("routing", "run", TurnRequest, TurnEnded, ("member",), timeout=None)
 # The turn outlives the caller, who can follow it in the session's event log.
@@ -78,3 +85,5 @@ SUBMIT = Endpoint("routing", "submit", TurnRequest, Admission, ("member",), time
 FORWARD = Endpoint(
     "routing", "forward", ClientRequest, Forwarded, ("api",), timeout=None, passes_blob=True
 )
+
+STUCK = Topic("routing", "stuck", Stuck, ("routing",))

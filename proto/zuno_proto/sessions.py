@@ -10,6 +10,7 @@ from pydantic import Field
 from zuno_proto.base import Empty, Model
 from zuno_proto.conversation import Json, Tool
 from zuno_proto.subjects import Endpoint, Topic
+from zuno_proto.team import Removed
 from zuno_proto.transcript import (
     Entry,
     Fate,
@@ -253,6 +254,9 @@ BEGIN = Endpoint("sessions", "begin", Begin, Begun, ("routing",))
 COMMIT = Endpoint("sessions", "commit", Commit, Committed, ("routing",))
 ABANDON = Endpoint("sessions", "abandon", Abandon, Empty, ("routing",))
 RENEW = Endpoint("sessions", "renew", TurnIds, Renewed, ("routing",), timeout=2)
+
+# The team service asks again until it has been done.
+ERASE = Endpoint("sessions", "erase", Removed, Empty, ("team",), timeout=300)
 
 ADVANCED = Topic("sessions", "advanced", Advanced, ("sessions",))
 INTERRUPT_ASKED = Topic("sessions", "interrupt_asked", TurnIds, ("routing",))

@@ -18,11 +18,10 @@ from zuno_proto.limits import (
     ModelName,
     Spend,
 )
+from zuno_proto.paging import Moment, Paged
 from zuno_proto.subjects import SERVICES, Endpoint, Ledger, Service, Topic
 from zuno_proto.usage import (
     MemberRef,
-    Moment,
-    Paged,
     Report,
     ReportQuery,
     RequestPage,
@@ -235,13 +234,6 @@ class Held(Model):
     ids: list[str]
 
 
-class Stuck(Model):
-    """A client's conversation has moved to another of its alias's models."""
-
-    conversation: str
-    model: str
-
-
 # Both refuse an unknown, expired or revoked token as `unauthorized`.
 IDENTIFY = Endpoint(
     "team",
@@ -285,11 +277,6 @@ RENEW = Endpoint("team", "renew", Held, Empty, ("routing",), timeout=5)
 # The same rows as on `USAGE`, for when the next request depends on their being counted.
 SETTLE = Endpoint("team", "settle", UsageRows, Empty, ("routing",), timeout=5, repeatable=True)
 
-# Both can be repeated.
-ERASE_CREDENTIALS = Endpoint("auth", "erase", Removed, Empty, ("team",))
-ERASE_SESSIONS = Endpoint("sessions", "erase", Removed, Empty, ("team",), timeout=300)
-
-STUCK = Topic("routing", "stuck", Stuck, ("routing",))
 ACCESS_CHANGED = Topic("team", "access_changed", Empty, SERVICES)
 
 AUDIT = Ledger("team", "audit", AuditEntry, ("config", "auth"))

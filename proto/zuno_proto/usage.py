@@ -6,19 +6,14 @@ from pydantic import Field
 
 from zuno_proto.base import Model
 from zuno_proto.limits import ONE_LINE, ModelName
+from zuno_proto.paging import Moment, Paged
 
 Status = Literal["ok", "failed", "cancelled"]
 Grouping = Literal["hour", "day", "member", "model"]
 
-Moment = Annotated[int, Field(ge=0, le=2**47, description="Milliseconds since 1970.")]
 MemberRef = Annotated[
     str, Field(min_length=1, max_length=100, pattern=ONE_LINE, description="A member's id or name.")
 ]
-
-
-class Paged(Model):
-    limit: int = Field(100, ge=1, le=1000)
-    cursor: str | None = Field(None, pattern=r"^[0-9a-z_]{1,64}$", description="Of the last page.")
 
 
 class TokenCounts(Model):

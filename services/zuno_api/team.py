@@ -8,7 +8,8 @@ from zuno_api.access import SignedIn
 from zuno_proto import team
 from zuno_proto.base import Empty
 from zuno_proto.limits import BudgetPatch
-from zuno_proto.usage import MemberRef, Paged
+from zuno_proto.paging import Paged
+from zuno_proto.usage import MemberRef
 
 router = APIRouter(tags=["team"])
 

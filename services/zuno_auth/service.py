@@ -11,7 +11,7 @@ from zuno_auth.reports import Reports
 from zuno_auth.resolver import Resolver
 from zuno_auth.sources import Sources
 from zuno_bus import Bus
-from zuno_proto import auth, config, team
+from zuno_proto import auth, config
 from zuno_proto.base import Empty
 from zuno_proto.settings import Settings
 
@@ -40,7 +40,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     bus.serve(auth.IMPORT, logins.import_file)
     bus.serve(auth.LOGOUT, logins.log_out)
     bus.serve(auth.ROTATE_KEY, lambda call, _: changes.rotate_key(call.member))
-    bus.serve(team.ERASE_CREDENTIALS, lambda _, removed: changes.erase(removed.member_id))
+    bus.serve(auth.ERASE, lambda _, removed: changes.erase(removed.member_id))
     # An edit to `apiKey` or `env` changes credentials too.
     bus.listen(config.CHANGED, lambda _: bus.tasks.spawn(bus.publish(auth.CHANGED, Empty())))
     try:

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 from zuno_bus import Bus
 from zuno_bus.tasks import Tasks
-from zuno_proto import config, team
+from zuno_proto import config, routing
 from zuno_proto.config import Plan
 from zuno_proto.conversation import Purpose
 from zuno_proto.errors import Code, ZunoError
@@ -38,7 +38,7 @@ class Dispatcher:
         self._meter = Meter(bus)
         self._tasks = Tasks()
         self._stuck: dict[str, str] = {}
-        bus.listen(team.STUCK, self._stick)
+        bus.listen(routing.STUCK, self._stick)
 
     async def __aenter__(self) -> Self:
         self._tasks.spawn(self._reservations.keep_alive())
@@ -100,8 +100,16 @@ class Dispatcher:
         self._meter.check_room()
         await self._rates.take(member)
         tab = Tab(
-            *(member, plan.name, routes[0], purpose, request_id, session),
-            *(prompt_bytes, max_tokens, free, answers),
+            member=member,
+            asked_for=plan.name,
+            route=routes[0],
+            purpose=purpose,
+            request_id=request_id,
+            session=session,
+            prompt_bytes=prompt_bytes,
+            max_tokens=max_tokens,
+            free=free,
+            answers=answers,
         )
         if reserves:
             try:
@@ -123,9 +131,9 @@ class Dispatcher:
         kind = failure.kind.value if failure else None
         await self._close(tab, status, kind, outcome.usage, settles=reserves)
         if conversation and not failure and tab.route is not routes[0]:
-            stuck = team.Stuck(conversation=conversation, model=tab.route.name)
+            stuck = routing.Stuck(conversation=conversation, model=tab.route.name)
             self._stick(stuck)
-            await self._bus.publish(team.STUCK, stuck)
+            await self._bus.publish(routing.STUCK, stuck)
         return tab.route, outcome
 
     async def _close(
@@ -139,7 +147,7 @@ class Dispatcher:
     async def _resolve(self, key: tuple[str | None, str | None]) -> Plan:
         return await self._bus.call(config.RESOLVE, config.Resolve(model=key[0], variant=key[1]))
 
-    def _stick(self, stuck: team.Stuck) -> None:
+    def _stick(self, stuck: routing.Stuck) -> None:
         """A client's conversation is stored nowhere, so every replica remembers where it went."""
         self._stuck.pop(stuck.conversation, None)
         self._stuck[stuck.conversation] = stuck.model

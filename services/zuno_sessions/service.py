@@ -8,7 +8,7 @@ from pathlib import Path
 from zuno_bus import Bus, Call
 from zuno_bus.tasks import Tasks
 from zuno_db import open_database
-from zuno_proto import sessions, team
+from zuno_proto import sessions
 from zuno_proto.base import Empty
 from zuno_proto.sessions import Ref, Session
 from zuno_proto.settings import Settings
@@ -26,7 +26,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
         store = Store(bus, db, solo=settings.solo)
         _serve_members(bus, store)
         _serve_routing(bus, store)
-        bus.serve(team.ERASE_SESSIONS, lambda _, removed: erasure.erase(db, removed.member_id))
+        bus.serve(sessions.ERASE, lambda _, removed: erasure.erase(db, removed.member_id))
         bus.check("database", db.check)
         tasks = Tasks()
         if not settings.solo:

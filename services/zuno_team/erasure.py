@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select, update
 
 from zuno_bus import Bus
 from zuno_db import Database
-from zuno_proto import team
+from zuno_proto import auth, sessions, team
 from zuno_proto.base import Empty, now_ms
 from zuno_proto.errors import ZunoError
 from zuno_proto.subjects import Endpoint
@@ -21,7 +21,7 @@ from zuno_team.tables import members
 
 log = logging.getLogger(__name__)
 
-ERASERS = (team.ERASE_CREDENTIALS, team.ERASE_SESSIONS)
+ERASERS = (auth.ERASE, sessions.ERASE)
 RETRY_SECONDS = 30.0
 # A request that began before the removal may still store something. By then none is running.
 SETTLED_MS = 600_000

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, insert, select, update
 from zuno_proto.base import Empty, new_id, now_ms
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.limits import Budget, BudgetPatch, Limits
+from zuno_proto.paging import Paged
 from zuno_proto.team import (
     OWNER,
     AddMember,
@@ -20,7 +21,6 @@ from zuno_proto.team import (
     UpdateMember,
     Who,
 )
-from zuno_proto.usage import Paged
 from zuno_team import audit, tokens
 from zuno_team.grants import accounts
 from zuno_team.queries import PRESENT, TEAM, TEAM_BUDGET, find_member, handle, lock, page

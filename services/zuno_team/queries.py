@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, Row, Select, or_, select
 
 from zuno_proto.errors import Code, ZunoError
-from zuno_proto.usage import Paged
+from zuno_proto.paging import Paged
 from zuno_team.tables import members, team
 
 TEAM = "team"
