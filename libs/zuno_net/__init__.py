@@ -1,5 +1,6 @@
 """Every HTTP request that leaves Zuno: its proxy route, its TLS trust and its connection.
 
 `proxies` decides the route, `pool` holds the connections, and `client` puts httpx's API on them.
-Callers own their retries and all timers but the connect limit.
+`public` fetches a URL that a stranger chose, and `faults` puts every failure into safe words.
+Callers of `pool` and `client` own their retries and all timers but the connect limit.
 """

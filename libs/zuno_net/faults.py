@@ -27,8 +27,11 @@ FOREIGN = (
     aiohttp_socks.ProxyTimeoutError,
 )
 
-# SOCKS5's general failure, unreachable network or host, refusal and expiry; SOCKS4's rejection.
-PASSING_SOCKS_REPLIES = frozenset({0x01, 0x03, 0x04, 0x05, 0x06, 0x5B})
+# A proxy's answers that another try may change. 501 says that it has no CONNECT at all.
+PASSING_CONNECT_STATUSES = frozenset({408, 429, *range(500, 600)}) - {501}
+# A general failure, an unreachable network or host, a refusal, an expiry.
+PASSING_SOCKS5_REPLIES = frozenset({0x01, 0x03, 0x04, 0x05, 0x06})
+PASSING_SOCKS4_REPLIES = frozenset({0x5B})  # "rejected or failed"
 # A damaged or closing connection, rather than a peer that will not agree.
 PASSING_TLS_FAULTS = ("BAD_RECORD_MAC", "CLOSE_NOTIFY", "UNEXPECTED_EOF", "INTERNAL_ERROR")
 
@@ -64,15 +67,16 @@ def _cause(error: BaseException) -> tuple[str, bool]:
             passing = any(word in str(error) for word in PASSING_TLS_FAULTS)
             return f"TLS broke down ({getattr(error, 'reason', None)})", not passing
         case aiohttp.ClientHttpProxyError(status=status):
-            passing = status in (408, 429) or (status >= 500 and status != 501)
-            return f"the proxy answered CONNECT with status {status}", not passing
+            lasting = status not in PASSING_CONNECT_STATUSES
+            return f"the proxy answered CONNECT with status {status}", lasting
         case aiohttp_socks.ProxyError(error_code=None):
             # The library gives a refused login no code, like a proxy that merely hung up.
             if str(error).startswith(("Username and password", "No acceptable authentication")):
                 return "the proxy refused the user name and password", True
             return "the proxy hung up, or does not speak SOCKS", False
         case aiohttp_socks.ProxyError(error_code=code):
-            return f"the proxy said no ({error})", code not in PASSING_SOCKS_REPLIES
+            lasting = code not in PASSING_SOCKS4_REPLIES | PASSING_SOCKS5_REPLIES
+            return f"the proxy said no ({error})", lasting
         case aiohttp_socks.ProxyConnectionError():
             return "the proxy could not be reached", False
         case TimeoutError() | aiohttp_socks.ProxyTimeoutError():

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from tests.auth.support import SERVICES, credential, import_entries, listed, log_in, refusal
 from tests.standins import Fault
 from zuno_auth import entries
-from zuno_config.known import BUILT_IN, VERTEX
+from zuno_config.known import BUILT_IN
 from zuno_proto import auth, vault
 from zuno_proto.base import Empty
 from zuno_proto.errors import ZunoError
+from zuno_proto.routes import VERTEX
 
 CANARY = "CANARY-7f3"
 FILE = {

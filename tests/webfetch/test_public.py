@@ -12,7 +12,7 @@ import uvloop
 from tests.standins.proxies import DROP, HANG, KINDS, Proxy
 from zuno_net import public
 from zuno_net.faults import NetworkError
-from zuno_net.public_addresses import is_public
+from zuno_net.public.addresses import is_public
 
 V4, V6 = "93.184.216.1", "2606:2800:220::1"
 MANY = [f"93.184.216.{last}" for last in range(1, 21)]

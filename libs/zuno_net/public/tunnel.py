@@ -10,8 +10,9 @@ import re
 import ssl
 from urllib.parse import unquote_to_bytes, urlsplit
 
+from zuno_net import faults
 from zuno_net.faults import NetworkError
-from zuno_net.public_addresses import Address
+from zuno_net.public.addresses import Address
 
 STATUS_LINE = re.compile(rb"HTTP/1\.\d (\d{3})")
 
@@ -99,7 +100,7 @@ async def _connect(link: Link, address: Address, port: int, user: bytes, passwor
     if status >= 300:
         raise _refusal(
             f"answered CONNECT with status {status}",
-            passing=status in (408, 429) or (500 <= status < 600 and status != 501),
+            passing=status in faults.PASSING_CONNECT_STATUSES,
             one_address=status in (403, 404),
         )
 
@@ -110,7 +111,9 @@ async def _socks4(link: Link, address: Address, port: int, user: bytes) -> None:
     if version != 0:
         raise _refusal("did not answer in SOCKS4")
     if reply != 0x5A:
-        raise _refusal(f"gave SOCKS4 reply {reply:#04x}", passing=reply == 0x5B)
+        raise _refusal(
+            f"gave SOCKS4 reply {reply:#04x}", passing=reply in faults.PASSING_SOCKS4_REPLIES
+        )
 
 
 async def _socks5_login(link: Link, user: bytes, password: bytes) -> None:
@@ -138,7 +141,7 @@ async def _socks5(link: Link, address: Address, port: int) -> None:
     if reply != 0:
         raise _refusal(
             f"gave SOCKS5 reply {reply:#04x}",
-            passing=reply in (0x01, 0x03, 0x04, 0x05, 0x06),
+            passing=reply in faults.PASSING_SOCKS5_REPLIES,
             one_address=reply in (0x02, 0x08),
         )
     # The rest is the proxy's own address and port.

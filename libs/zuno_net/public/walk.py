@@ -13,8 +13,8 @@ from yarl import URL
 from zuno_net import faults, tls
 from zuno_net.faults import NetworkError
 from zuno_net.proxies import proxy_for
-from zuno_net.public_addresses import Address, is_public
-from zuno_net.public_tunnel import AddressRefused, Link, negotiate
+from zuno_net.public.addresses import Address, is_public
+from zuno_net.public.tunnel import AddressRefused, Link, negotiate
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 

@@ -1,6 +1,6 @@
 """GET a URL that a stranger chose, reaching nothing but the public internet.
 
-Each hop is resolved and checked anew (`public_walk`), and gets a connection of its own. Every
+Each hop is resolved and checked anew (`walk`), and gets a connection of its own. Every
 failure is a `NetworkError`, or a `ZunoError` for a bad proxy or certificate variable.
 """
 
@@ -17,8 +17,8 @@ from yarl import URL
 
 from zuno_net import faults
 from zuno_net.faults import NetworkError
-from zuno_net.public_tunnel import Link
-from zuno_net.public_walk import Resolver, WalkLimits, connect, resolve_locally
+from zuno_net.public.tunnel import Link
+from zuno_net.public.walk import Resolver, WalkLimits, connect, resolve_locally
 from zuno_proto import __version__
 
 MAX_URL_LENGTH = 8192
