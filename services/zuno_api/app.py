@@ -57,4 +57,4 @@ def create(bus: Bus, settings: Settings, closing: asyncio.Event) -> ASGIApp:
     app.state.settings = settings
     app.state.closing = closing  # ends the streams that would otherwise never end
     tokens = Tokens(bus)
-    return Front(bus, tokens, app, v1.create(bus, tokens))
+    return Front(bus, tokens, app, v1.create(tokens))

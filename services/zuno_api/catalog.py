@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 
 from zuno_api.access import SignedIn
+from zuno_api.replies import Cursor, Data, Limit, page
 from zuno_proto import config
 from zuno_proto.base import Model
 from zuno_proto.errors import Code, ZunoError
@@ -12,8 +13,6 @@ from zuno_proto.errors import Code, ZunoError
 router = APIRouter(tags=["catalog"])
 
 ProviderId = Annotated[str, Path(max_length=100, description="A provider's id.")]
-Limit = Annotated[int, Query(ge=1, le=10_000)]
-Cursor = Annotated[str | None, Query(max_length=1024, description="Of the last page.")]
 
 
 class ModelPage(Model):
@@ -26,16 +25,6 @@ class ModelPage(Model):
 class ProviderPage(Model):
     data: list[config.ProviderInfo]
     cursor: str | None
-
-
-class OneProvider(Model):
-    data: config.ProviderInfo
-
-
-def page(names: list[str], cursor: str | None, limit: int) -> tuple[list[str], str | None]:
-    """The first names after the cursor, and the next cursor."""
-    later = sorted(name for name in names if cursor is None or name > cursor)
-    return later[:limit], later[limit - 1] if len(later) > limit else None
 
 
 @router.get("/api/model")
@@ -65,9 +54,9 @@ async def list_usable_providers(
 
 
 @router.get("/api/provider/{id}")
-async def get_usable_provider(caller: SignedIn, id: ProviderId) -> OneProvider:
+async def get_usable_provider(caller: SignedIn, id: ProviderId) -> Data[config.ProviderInfo]:
     """One provider, with the ids of the models that you may use."""
     found = await caller.call(config.MODELS, config.ModelsQuery(provider=id))
     if not found.providers:
         raise ZunoError(Code.NOT_FOUND, f"{id} has no model that you may use. Ask an admin.")
-    return OneProvider(data=found.providers[0])
+    return Data(data=found.providers[0])

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query
 from pydantic import ConfigDict, Field
 
 from zuno_api.access import Caller, SignedIn
-from zuno_api.catalog import Cursor, Limit, ProviderId, page
+from zuno_api.catalog import ProviderId
+from zuno_api.replies import Cursor, Data, Limit, page
 from zuno_proto import config
 from zuno_proto.base import Empty, Model
 from zuno_proto.config import Document
@@ -25,14 +26,6 @@ class ConfigChange(Model):
     config: Document = Field(repr=False)
 
 
-class ConfigReply(Model):
-    data: config.ConfigView
-
-
-class ConfigEdited(Model):
-    data: config.Edited
-
-
 class ProviderBlock(Model):
     id: str
     revision: str
@@ -42,10 +35,6 @@ class ProviderBlock(Model):
     effective: Json | None
 
 
-class ProviderBlockReply(Model):
-    data: ProviderBlock
-
-
 class ProviderBlockPage(Model):
     data: list[ProviderBlock]
     cursor: str | None
@@ -53,19 +42,19 @@ class ProviderBlockPage(Model):
 
 
 @router.get("")
-async def get_config(caller: SignedIn) -> ConfigReply:
+async def get_config(caller: SignedIn) -> Data[config.ConfigView]:
     """The global file and the merged config, with secrets masked."""
-    return ConfigReply(data=await caller.call(config.SHOW, Empty()))
+    return Data(data=await caller.call(config.SHOW, Empty()))
 
 
 @router.put("")
-async def replace_config(caller: SignedIn, body: ConfigChange) -> ConfigEdited:
+async def replace_config(caller: SignedIn, body: ConfigChange) -> Data[config.Edited]:
     """Replace the global file's value. Its comments and file-only keys stay."""
     return await _edit(caller, body)
 
 
 @router.patch("")
-async def patch_config(caller: SignedIn, body: ConfigChange) -> ConfigEdited:
+async def patch_config(caller: SignedIn, body: ConfigChange) -> Data[config.Edited]:
     """Apply `config` as a JSON merge patch: objects merge, and null removes a key."""
     return await _edit(caller, body, merge=True)
 
@@ -88,16 +77,18 @@ async def list_provider_blocks(
 
 
 @router.get("/providers/{id}")
-async def get_provider_block(caller: SignedIn, id: ProviderId) -> ProviderBlockReply:
+async def get_provider_block(caller: SignedIn, id: ProviderId) -> Data[ProviderBlock]:
     """One configured provider, with secrets masked."""
     block = _block(await caller.call(config.SHOW, Empty()), id)
     if block.effective is None:
         raise ZunoError(Code.NOT_FOUND, f'The config has no provider "{id}".')
-    return ProviderBlockReply(data=block)
+    return Data(data=block)
 
 
 @router.put("/providers/{id}")
-async def put_provider_block(caller: SignedIn, id: ProviderId, body: ConfigChange) -> ConfigEdited:
+async def put_provider_block(
+    caller: SignedIn, id: ProviderId, body: ConfigChange
+) -> Data[config.Edited]:
     """Add or replace a provider. Its endpoint cannot change while it has a credential."""
     return await _edit(caller, body, id)
 
@@ -105,7 +96,7 @@ async def put_provider_block(caller: SignedIn, id: ProviderId, body: ConfigChang
 @router.patch("/providers/{id}")
 async def patch_provider_block(
     caller: SignedIn, id: ProviderId, body: ConfigChange
-) -> ConfigEdited:
+) -> Data[config.Edited]:
     """Apply `config` to a provider as a JSON merge patch."""
     return await _edit(caller, body, id, merge=True)
 
@@ -113,17 +104,17 @@ async def patch_provider_block(
 @router.delete("/providers/{id}")
 async def delete_provider_block(
     caller: SignedIn, id: ProviderId, revision: Annotated[str, Query(pattern=REVISION)]
-) -> ConfigEdited:
+) -> Data[config.Edited]:
     """Remove a provider from the global file. Its stored credentials stay."""
     edit = config.Edit(revision=revision, provider=id, value=None)
-    return ConfigEdited(data=await caller.call(config.EDIT, edit))
+    return Data(data=await caller.call(config.EDIT, edit))
 
 
 async def _edit(
     caller: Caller, body: ConfigChange, provider: str | None = None, *, merge: bool = False
-) -> ConfigEdited:
+) -> Data[config.Edited]:
     edit = config.Edit(revision=body.revision, provider=provider, value=body.config, merge=merge)
-    return ConfigEdited(data=await caller.call(config.EDIT, edit))
+    return Data(data=await caller.call(config.EDIT, edit))
 
 
 def _block(view: config.ConfigView, id: str) -> ProviderBlock:

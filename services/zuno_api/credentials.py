@@ -6,6 +6,7 @@ from fastapi import APIRouter, Path, Query
 from pydantic import ConfigDict, Field
 
 from zuno_api.access import SignedIn
+from zuno_api.replies import Data
 from zuno_proto import auth
 from zuno_proto.base import Empty, Model
 from zuno_proto.vault import Rotated
@@ -26,14 +27,6 @@ class NewKey(Model):
     )
 
 
-class CredentialChange(Model):
-    data: auth.Changed
-
-
-class KeyRotation(Model):
-    data: Rotated
-
-
 @router.get("/api/credentials")
 async def list_provider_access(caller: SignedIn) -> auth.Providers:
     """Which providers have a credential for your requests, and from which source."""
@@ -41,16 +34,16 @@ async def list_provider_access(caller: SignedIn) -> auth.Providers:
 
 
 @router.put("/api/credentials/{provider}")
-async def set_own_key(caller: SignedIn, provider: Provider, body: NewKey) -> CredentialChange:
+async def set_own_key(caller: SignedIn, provider: Provider, body: NewKey) -> Data[auth.Changed]:
     """Store a key for your own requests. It comes before the team's."""
     login = auth.KeyLogin(provider=provider, key=body.key)
-    return CredentialChange(data=await caller.call(auth.LOGIN_KEY, login))
+    return Data(data=await caller.call(auth.LOGIN_KEY, login))
 
 
 @router.delete("/api/credentials/{provider:path}")
-async def delete_own_credential(caller: SignedIn, provider: Provider) -> CredentialChange:
+async def delete_own_credential(caller: SignedIn, provider: Provider) -> Data[auth.Changed]:
     """Remove a credential of your own."""
-    return CredentialChange(data=await caller.call(auth.LOGOUT, auth.Logout(provider=provider)))
+    return Data(data=await caller.call(auth.LOGOUT, auth.Logout(provider=provider)))
 
 
 @router.get("/admin/credentials")
@@ -64,10 +57,10 @@ async def list_credentials(
 
 
 @router.put("/admin/credentials/{provider}")
-async def set_team_key(caller: SignedIn, provider: Provider, body: NewKey) -> CredentialChange:
+async def set_team_key(caller: SignedIn, provider: Provider, body: NewKey) -> Data[auth.Changed]:
     """Store the team's key for a provider, or its Bedrock bearer token."""
     login = auth.KeyLogin(provider=provider, key=body.key, scope="team")
-    return CredentialChange(data=await caller.call(auth.LOGIN_KEY, login))
+    return Data(data=await caller.call(auth.LOGIN_KEY, login))
 
 
 @router.delete("/admin/credentials/{provider:path}")
@@ -75,13 +68,13 @@ async def delete_credential(
     caller: SignedIn,
     provider: Provider,
     member: Annotated[auth.Name | None, Query(description="A member's id.")] = None,
-) -> CredentialChange:
+) -> Data[auth.Changed]:
     """Remove the team's credential or, with `member`, that member's."""
     logout = auth.Logout(provider=provider, scope="personal" if member else "team", member=member)
-    return CredentialChange(data=await caller.call(auth.LOGOUT, logout))
+    return Data(data=await caller.call(auth.LOGOUT, logout))
 
 
 @router.post("/admin/vault/rotate-key")
-async def rotate_vault_key(caller: SignedIn) -> KeyRotation:
+async def rotate_vault_key(caller: SignedIn) -> Data[Rotated]:
     """Seal every credential under a new key."""
-    return KeyRotation(data=await caller.call(auth.ROTATE_KEY, Empty()))
+    return Data(data=await caller.call(auth.ROTATE_KEY, Empty()))

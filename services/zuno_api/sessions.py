@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import suppress
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import pydantic_core
 from fastapi import APIRouter, Header, Path, Query, Request, Response
@@ -13,15 +13,14 @@ from pydantic import Field
 
 from zuno_api.access import Caller, SignedIn
 from zuno_api.errors import ErrorBody
+from zuno_api.replies import Data
 from zuno_proto import routing, sessions, transcript
-from zuno_proto.base import Empty, Model
+from zuno_proto.base import Empty
 from zuno_proto.errors import PASSING, Code, ZunoError
 from zuno_proto.routing import Attachment, LongText, TurnOptions, TurnRequest
 from zuno_proto.sessions import Admission, Changes, ListEvents, Ref, Session
 from zuno_proto.transcript import ID_PATTERN, LoggedEvent, Public, StoredMessage
 from zuno_wire import sse
-
-T = TypeVar("T")
 
 PING = b": ping\n"
 RETRY_SECONDS = 0.5
@@ -49,10 +48,6 @@ class StrictJson(APIRoute):
 router = APIRouter(prefix="/api/session", tags=["sessions"], route_class=StrictJson)
 
 PathId = Annotated[str, Path(pattern=ID_PATTERN)]
-
-
-class Data(Model, Generic[T]):
-    data: T
 
 
 class ModelRef(Public):

@@ -10,7 +10,7 @@ from tests.clients.gateway import INBOUND, PATHS, body, events, sse
 from tests.clients.sdks import ERRORS
 from tests.harness.waiting import wait_for
 from tests.standins import Answer, Fault, Raw, Usage
-from zuno_api import v1_delivery
+from zuno_api.v1 import delivery
 
 KEEP_ALIVES = {
     "responses": "event: response.in_progress\n",
@@ -24,8 +24,8 @@ pairs = pytest.mark.parametrize(
 
 @pytest.fixture
 def eager_keep_alives(monkeypatch):
-    monkeypatch.setattr(v1_delivery, "FIRST_KEEP_ALIVE_SECONDS", 0.05)
-    monkeypatch.setattr(v1_delivery, "KEEP_ALIVE_SECONDS", 0.05)
+    monkeypatch.setattr(delivery, "FIRST_KEEP_ALIVE_SECONDS", 0.05)
+    monkeypatch.setattr(delivery, "KEEP_ALIVE_SECONDS", 0.05)
 
 
 class Reader:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path
 from pydantic import ConfigDict, Field
 
 from zuno_api.access import SignedIn
-from zuno_api.v1_models import ListedModel, ModelListing
+from zuno_api.v1.models import ListedModel, ModelListing
 from zuno_proto.base import Model
 
 

@@ -1,8 +1,4 @@
-"""The endpoints that existing tools speak. Plain ASGI, because this is the hot path.
-
-The api reads only a request's head. Its body goes on as bytes, and the answer comes back as the
-client's own bytes, straight from a worker.
-"""
+"""Takes a `/v1` request, sends it on to routing, and turns a refusal into the client's own."""
 
 import asyncio
 import codecs
@@ -11,19 +7,17 @@ import re
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from zuno_api import errors, v1_models
+from zuno_api import errors
 from zuno_api.access import Caller, Tokens
-from zuno_api.v1_delivery import Delivery, respond
-from zuno_api.v1_openapi import router
-from zuno_bus import REQUEST_ID, Bus
+from zuno_api.v1 import models
+from zuno_api.v1.delivery import Delivery, respond
+from zuno_bus import REQUEST_ID
 from zuno_proto import routing
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.worker import Action, ClientRequest, ClientWire
 from zuno_wire.inbound import body as bodies
 from zuno_wire.inbound.errors import Refusal, of_zuno
 from zuno_wire.inbound.escort import escort_for
-
-__all__ = ["create", "router"]
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +46,7 @@ _PASSED_ON = {
 }
 
 
-def create(_bus: Bus, tokens: Tokens) -> ASGIApp:
+def create(tokens: Tokens) -> ASGIApp:
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         path, method = scope["path"], scope["method"]
         post = POSTS.get(path)
@@ -66,7 +60,7 @@ def create(_bus: Bus, tokens: Tokens) -> ASGIApp:
                 return await _forward(caller, *post, scope, receive, send)
             if listing and method == "GET":
                 name = path[len(MODELS) + 1 :]
-                return await respond(send, 200, await v1_models.describe(caller, name))
+                return await respond(send, 200, await models.describe(caller, name))
             refusal = _no_route(wire, scope, "POST" if post else "GET" if listing else None)
         except ZunoError as error:
             refusal = _refusal(wire, error)
