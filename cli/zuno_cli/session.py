@@ -8,9 +8,11 @@ import msgspec
 
 from zuno_bus.frames import MAX_BODY
 from zuno_cli.connection import asynchronous, connect
-from zuno_cli.output import json_option, local_time, note, say, say_json, say_table
-from zuno_cli.run_input import checked, read_file
-from zuno_cli.run_output import TextPrinter, follow
+from zuno_cli.figures import dollars, local_time
+from zuno_cli.output import json_option, note, say, say_json, say_table
+from zuno_cli.run.following import follow
+from zuno_cli.run.printers import TextPrinter
+from zuno_cli.run.reading import checked, read_file
 from zuno_proto import sessions, transcript
 from zuno_proto.base import Empty
 from zuno_proto.routing import TurnRequest
@@ -59,7 +61,7 @@ async def list_(limit: int, parent: str | None, as_json: bool) -> None:
         say_table(
             ("ID", "UPDATED", "MODEL", "COST", "TITLE"),
             (
-                (s.id, local_time(s.time.updated), s.model or "", _dollars(s.cost), s.title)
+                (s.id, local_time(s.time.updated), s.model or "", dollars(s.cost), s.title)
                 for s in found
             ),
         )
@@ -176,7 +178,7 @@ def _lines(message: StoredMessage) -> Iterator[str]:
         if tokens := info.tokens:
             prompt = tokens.input + tokens.cache.read + tokens.cache.write
             completion = tokens.output + (tokens.reasoning or 0)
-            heading += [f"{prompt} in, {completion} out", _dollars(info.cost)]
+            heading += [f"{prompt} in, {completion} out", dollars(info.cost)]
     yield f"== {' | '.join(heading)}"
     for part in message.parts:
         match part:
@@ -206,9 +208,3 @@ def _detail(event: LoggedEvent) -> str:
         if value not in (None, [], {}) and not name.endswith(("ID", "Sha256"))
     )
     return text if len(text) <= DETAIL_WIDTH else text[: DETAIL_WIDTH - 1] + "…"
-
-
-def _dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return f"${cost:.6f}" if 0 < cost < 0.01 else f"${cost:.2f}"

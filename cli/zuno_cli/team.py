@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
-from zuno_cli.admin import When, budget_line, checked, dollars, pages
 from zuno_cli.connection import asynchronous, connect
-from zuno_cli.output import json_option, local_time, note, plain, say, say_json, say_table
+from zuno_cli.figures import budget_line, dollars, local_time
+from zuno_cli.output import json_option, note, plain, say, say_json, say_table
+from zuno_cli.queries import When, checked, pages
 from zuno_proto import team as service
 from zuno_proto.base import Empty, now_ms
 from zuno_proto.limits import Budget, Gauge, Spend
@@ -113,7 +114,10 @@ async def list_members(as_json: bool) -> None:
         return say_json(members)
     rows = [
         (
-            *(m.name, _role(m), dollars(m.spend.daily_usd), dollars(m.spend.monthly_usd)),
+            m.name,
+            _role(m),
+            dollars(m.spend.daily_usd),
+            dollars(m.spend.monthly_usd),
             "; ".join(map(budget_line, m.budgets)) or "-",
         )
         for m in members
@@ -203,8 +207,12 @@ async def tokens(name: str | None, dead: bool, as_json: bool) -> None:
         return say_json(found)
     rows = [
         (
-            *(t.id, t.member, t.label or "-", t.hint),
-            *(local_time(t.last_used_ms) if t.last_used_ms else "never", _state(t)),
+            t.id,
+            t.member,
+            t.label or "-",
+            t.hint,
+            local_time(t.last_used_ms) if t.last_used_ms else "never",
+            _state(t),
         )
         for t in found
     ]

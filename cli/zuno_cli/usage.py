@@ -7,9 +7,10 @@ from typing import Any, get_args
 
 import click
 
-from zuno_cli.admin import When, budget_line, checked, dollars, pages, utc
 from zuno_cli.connection import asynchronous, connect
+from zuno_cli.figures import budget_line, dollars, utc
 from zuno_cli.output import json_option, note, plain, say_json, say_table
+from zuno_cli.queries import When, checked, pages
 from zuno_proto import team
 from zuno_proto.base import Empty, now_ms
 from zuno_proto.limits import NANOS
@@ -119,9 +120,15 @@ async def _requests(query: RequestQuery, as_json: bool, as_csv: bool) -> None:
         return say_json({"data": found})
     rows = [
         (
-            *(utc(r.time_ms), r.member, r.model, r.error or r.status),
+            utc(r.time_ms),
+            r.member,
+            r.model,
+            r.error or r.status,
             f"{r.input + r.cache_read + r.cache_write:,}",
-            *(f"{r.output + r.reasoning:,}", dollars(_usd(r)), r.duration_ms, r.request_id),
+            f"{r.output + r.reasoning:,}",
+            dollars(_usd(r)),
+            r.duration_ms,
+            r.request_id,
         )
         for r in found
     ]

@@ -6,7 +6,8 @@ from typing import BinaryIO
 import click
 
 from zuno_cli.connection import Connection, asynchronous, connect
-from zuno_cli.output import json_option, local_time, note, say, say_json, say_table
+from zuno_cli.figures import counted, local_time
+from zuno_cli.output import json_option, note, say, say_json, say_table
 from zuno_cli.providers import login as logging_in
 from zuno_cli.providers.methods import LABELS
 from zuno_proto import auth
@@ -97,11 +98,11 @@ async def list_(everyone: bool, as_json: bool) -> None:
     if listing.data:
         header = ("PROVIDER", "KIND", "SCOPE", "STORED", "NOTE")
         say_table(header, (_row(each, everyone) for each in listing.data))
-    say(_count(len(listing.data), "credential"))
+    say(counted(len(listing.data), "credential"))
     if listing.environment:
         say("\nEnvironment of the services" if zuno.remote else "\nEnvironment")
         say_table(("PROVIDER", "VARIABLE"), ((v.provider, v.name) for v in listing.environment))
-        say(_count(len(listing.environment), "variable"))
+        say(counted(len(listing.environment), "variable"))
     _notes([each.problem for each in listing.data if each.problem] + listing.notes)
 
 
@@ -136,7 +137,7 @@ async def import_(file: BinaryIO, scope: auth.Scope, replace: bool) -> None:
         outcome = "Imported" if each.stored else "Skipped"
         say(f"{outcome} {each.provider} ({each.kind}). {each.note or ''}".rstrip())
     stored = sum(each.stored for each in imported.entries)
-    say(f"{_count(stored, scope + ' credential')} imported")
+    say(f"{counted(stored, scope + ' credential')} imported")
     _notes(imported.notes)
 
 
@@ -163,10 +164,6 @@ def _row(stored: auth.Stored, everyone: bool) -> tuple[str, ...]:
     when = f"{local_time(stored.updated_ms)} by {stored.author}" if stored.updated_ms else "-"
     scope = f"personal:{stored.member}" if everyone and stored.member else stored.scope
     return stored.provider, stored.kind, scope, when, ", ".join(filter(None, marks))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _notes(notes: list[str]) -> None:

@@ -32,9 +32,8 @@ async def log_in(
         if method not in WITH_A_KEY:
             from zuno_cli.providers import chatgpt
 
-            return await (chatgpt.by_device if method == "chatgpt-device" else chatgpt.in_browser)(
-                bus
-            )
+            flow = chatgpt.by_device if method == "chatgpt-device" else chatgpt.in_browser
+            return await flow(bus)
         if method == "bedrock-bearer-token":
             note(BEDROCK_PRECEDENCE)
         key = await asking.secret(f"{LABELS[method]} for {access.id}")

@@ -63,7 +63,7 @@ def login_url(target: str) -> str:
         raise _refusal("That is not a valid URL.") from None
     if url.userinfo:
         raise _refusal("A login URL must not hold a user or password.")
-    secure = url.scheme == "https" or (url.scheme == "http" and _is_loopback(host))
+    secure = url.scheme == "https" or (url.scheme == "http" and _is_loopback_address(host))
     if not (host and secure):
         raise _refusal("A login URL needs https, or http to a loopback address such as 127.0.0.1.")
     cleaned = str(url.copy_with(query=None, fragment=None)).rstrip("/")
@@ -72,7 +72,8 @@ def login_url(target: str) -> str:
     return cleaned
 
 
-def _is_loopback(host: str) -> bool:
+def _is_loopback_address(host: str) -> bool:
+    """Not `localhost`: a name is looked up, and the answer could be another machine."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -1,4 +1,4 @@
-"""`zuno run`: one turn."""
+"""From the arguments, the files and standard input of `zuno run` to its turn's request."""
 
 import base64
 import fcntl
@@ -6,19 +6,15 @@ import os
 import sys
 import termios
 from pathlib import Path
-from typing import Any, get_args
 
 import click
 from pydantic import TypeAdapter, ValidationError
 
-from zuno_cli.connection import asynchronous, connect
-from zuno_cli.output import json_option, note
-from zuno_cli.run_input import cause, checked, read_file
-from zuno_cli.run_output import EventPrinter, TextPrinter, follow
+from zuno_cli.output import note
+from zuno_cli.run.reading import cause, checked, read_file
 from zuno_proto import jsonc
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routing import MAX_TEXT, ToolDeclaration, TurnRequest
-from zuno_proto.sessions import BuiltinTool
 
 MEDIA_TYPES = {
     b"\x89PNG\r\n\x1a\n": "image/png",
@@ -31,57 +27,9 @@ MAX_FILE = MAX_TEXT // 4 * 3
 MAX_DEPTH = 128  # above a schema's own limit, which routing explains better
 
 STDIN = Path("-")
-File = click.Path(dir_okay=False, exists=True, allow_dash=True, path_type=Path)
 
 
-@click.command()
-@click.argument("message", nargs=-1)
-@click.option("-m", "--model", metavar="PROVIDER/MODEL", help="Or an alias. The session keeps it.")
-@click.option("-c", "--continue", "latest", is_flag=True, help="Continue your latest session.")
-@click.option("-s", "--session", metavar="ID", help="Continue this session.")
-@click.option("--variant", metavar="V", help="A variant of the model, or a reasoning effort.")
-@click.option(
-    "-f", "--file", "files", type=File, multiple=True, help="An image, PDF, text file or -."
-)
-@click.option("--system", multiple=True, help="The system prompt. The session keeps it.")
-@click.option("--developer", multiple=True, help="Context for this turn only.")
-@click.option(
-    "--tool",
-    "builtin",
-    type=click.Choice(get_args(BuiltinTool)),
-    multiple=True,
-    help="Offer a built-in tool.",
-)
-@click.option("--tools", type=File, help="Your own tools: [{name, description, parameters}].")
-@click.option(
-    "--tool-result",
-    "results",
-    metavar="CALL_ID=TEXT",
-    multiple=True,
-    help="Answer a pending call, and continue.",
-)
-@click.option("--title", help="Name the session.")
-@click.option("--show-reasoning", is_flag=True, help="Print the model's reasoning to stderr.")
-@json_option
-def run(as_json: bool, show_reasoning: bool, **options: Any) -> None:
-    """Send MESSAGE, or standard input, and stream the answer.
-
-    \b
-      zuno run "Why is the sky blue?"
-      zuno run -c "And at sunset?"
-      git diff | zuno run --system "Review this patch."
-    """
-    printer = EventPrinter() if as_json else TextPrinter(show_reasoning=show_reasoning)
-    _send(_request(**options), printer)
-
-
-@asynchronous
-async def _send(request: TurnRequest, printer: EventPrinter | TextPrinter) -> None:
-    async with connect() as zuno:
-        await follow(zuno, request, printer)
-
-
-def _request(
+def turn_request(
     *,
     message: tuple[str, ...],
     latest: bool,

@@ -1,4 +1,4 @@
-"""What `zuno team` and `zuno usage` share: reading times and amounts, and paging."""
+"""Asking the team service: from what the user typed to a request, and through its pages."""
 
 import re
 from collections.abc import AsyncIterator
@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from zuno_bus import Bus
 from zuno_proto.base import Model, now_ms
-from zuno_proto.limits import Gauge
 from zuno_proto.paging import Paged
 from zuno_proto.subjects import Endpoint, Reply
 
@@ -63,21 +62,3 @@ async def pages(bus: Bus, endpoint: Endpoint[Query, Reply], query: Query) -> Asy
         if page.cursor is None:
             return
         query = query.model_copy(update={"cursor": page.cursor})
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    if 0 < amount < 0.01:
-        return f"${amount:.9f}".rstrip("0")
-    return f"${amount:,.2f}"
-
-
-def budget_line(gauge: Gauge) -> str:
-    if gauge.unit == "usd":
-        return f"{dollars(gauge.spent)} of {dollars(gauge.limit)} {gauge.period}"
-    return f"{gauge.spent:,} of {gauge.limit:,} tokens {gauge.period}"
-
-
-def utc(ms: int, pattern: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
-    return datetime.fromtimestamp(ms // 1000, UTC).strftime(pattern)

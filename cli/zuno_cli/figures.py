@@ -1,0 +1,31 @@
+"""Money, counts and times, as every command writes them."""
+
+from datetime import UTC, datetime
+
+from zuno_proto.limits import Gauge
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    if 0 < amount < 0.01:
+        return f"${amount:.9f}".rstrip("0")
+    return f"${amount:,.2f}"
+
+
+def budget_line(gauge: Gauge) -> str:
+    if gauge.unit == "usd":
+        return f"{dollars(gauge.spent)} of {dollars(gauge.limit)} {gauge.period}"
+    return f"{gauge.spent:,} of {gauge.limit:,} tokens {gauge.period}"
+
+
+def utc(ms: int, pattern: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
+    return datetime.fromtimestamp(ms // 1000, UTC).strftime(pattern)
+
+
+def local_time(ms: int) -> str:
+    return datetime.fromtimestamp(ms / 1000).strftime("%Y-%m-%d %H:%M")
