@@ -19,8 +19,9 @@ from zuno_proto.transcript import (
     ToolPart,
     UserInfo,
 )
-from zuno_routing.turns.context import Context, TurnFailure, public
+from zuno_routing.turns.context import Context, public
 from zuno_routing.turns.draft import Draft
+from zuno_routing.turns.stopping import TurnFailure
 
 TITLE_INSTRUCTIONS = (
     "Write a title of at most eight words for a conversation that begins with the user's message. "

@@ -18,8 +18,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from zuno_proto.conversation import Prompt
 from zuno_proto.errors import ZunoError
-from zuno_routing.turns.context import TurnFailure
 from zuno_routing.turns.guard import Guard
+from zuno_routing.turns.stopping import TurnFailure
 
 HOOK_SECONDS = 30
 

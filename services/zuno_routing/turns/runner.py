@@ -18,19 +18,19 @@ from zuno_proto.team import Member
 from zuno_proto.transcript import digest
 from zuno_routing.dispatch import Dispatcher
 from zuno_routing.turns import tools
-from zuno_routing.turns.context import Brake, Context, error_of
+from zuno_routing.turns.context import Context
 from zuno_routing.turns.history import History
 from zuno_routing.turns.journal import Feed, Journal
 from zuno_routing.turns.recent import Recent
+from zuno_routing.turns.stopping import Brake, error_of
 from zuno_routing.turns.turn import Turn, failed
 
 T = TypeVar("T")
 
 RENEW_SECONDS = 0.8
 TOKEN_SECONDS = 0.5
-STARTING_SECONDS = (
-    6.0  # to wait for a turn that has the lease, but has stored nothing or gone silent
-)
+# To wait for a turn that has the lease, but has stored nothing or gone silent.
+STARTING_SECONDS = 6.0
 SILENT_MS = 2000
 PARTING_SECONDS = 8.0
 MAX_TURNS = 4096

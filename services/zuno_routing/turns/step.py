@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import Literal
 
 from zuno_proto import transcript
 from zuno_proto.base import new_id, now_ms
@@ -12,8 +13,9 @@ from zuno_proto.routes import Route
 from zuno_proto.stream import Event, Replay, Rollback, Sent
 from zuno_proto.transcript import AssistantInfo, Fate, StoredMessage, TextPart, Tokens, ToolPart
 from zuno_routing.turns import history, hooks, receipts
-from zuno_routing.turns.context import Context, Interrupted, TurnFailure, error_of, public
+from zuno_routing.turns.context import Context, public
 from zuno_routing.turns.draft import Draft
+from zuno_routing.turns.stopping import Interrupted, TurnFailure, error_of
 from zuno_wire.history import blank
 from zuno_wire.replay import ruled_out
 
@@ -204,13 +206,7 @@ class Step:
     async def _finish(self, stop: Exception | None) -> Exception | None:
         draft, info = self._draft, self.info
         draft.tell_usage()
-        finish = draft.finish or (
-            "unknown"
-            if stop is None
-            else "interrupted"
-            if isinstance(stop, Interrupted)
-            else "error"
-        )
+        finish = draft.finish or _unfinished(stop)
         answer = StoredMessage(info=info)
         whole = finish not in history.UNFINISHED
         parts = draft.parts(whole=whole)
@@ -273,6 +269,12 @@ class Step:
     def _model(self) -> Json:
         route = self._route
         return {"providerID": route.provider, "modelID": route.model, "variant": route.variant}
+
+
+def _unfinished(stop: Exception | None) -> Literal["unknown", "interrupted", "error"]:
+    if stop is None:
+        return "unknown"
+    return "interrupted" if isinstance(stop, Interrupted) else "error"
 
 
 def _may_replay(route: Route, answer: AssistantInfo, now: int) -> bool:

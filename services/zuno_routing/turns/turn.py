@@ -10,8 +10,9 @@ from zuno_proto.routing import TurnRequest
 from zuno_proto.sessions import Changes, Defaults, TurnState
 from zuno_proto.transcript import MessageError, StoredMessage, ToolPart
 from zuno_routing.turns import auxiliary, opening, tools
-from zuno_routing.turns.context import Context, Interrupted, TurnFailure, error_of, public
+from zuno_routing.turns.context import Context, public
 from zuno_routing.turns.step import Step
+from zuno_routing.turns.stopping import Interrupted, TurnFailure, error_of
 
 log = logging.getLogger(__name__)
 
