@@ -23,13 +23,19 @@ from zuno_proto.stream import (
     Usage,
 )
 from zuno_wire import failures, sse
-from zuno_wire.limits import MAX_OUTPUT_BYTES, MAX_PARTS, Malformed, check_depth
+from zuno_wire.limits import (
+    MAX_OUTPUT_BYTES,
+    MAX_PARTS,
+    MISSHAPEN,
+    WRONG_SHAPE,
+    Malformed,
+    check_depth,
+)
 from zuno_wire.runs import JOINS
 
 MADE_UP_ID = "call_zuno_"
 
-# Handlers read the provider's JSON as if it had the right shape. These say that it had not.
-_WRONG_SHAPE = (ValueError, TypeError, AttributeError, LookupError, RecursionError)
+_UNREADABLE = (ValueError, *WRONG_SHAPE)  # `Malformed` and bad JSON are ValueErrors
 _PIECE_COST = 32  # what keeping one more delta costs beside its text
 
 parse = msgspec.json.Decoder(dict[str, Any]).decode
@@ -78,7 +84,7 @@ class Decoder(ABC):
                 self._frame(frame)
                 if self.done:
                     break
-        except _WRONG_SHAPE as error:
+        except _UNREADABLE as error:
             self._fail(_unreadable(error))
         return self._drain()
 
@@ -98,7 +104,7 @@ class Decoder(ABC):
                 relayed.append((theirs, ours))
                 if self.done:
                     break
-        except _WRONG_SHAPE as error:
+        except _UNREADABLE as error:
             self._fail(failures.incomplete() if data is None else _unreadable(error))
         if events := self._drain() + (self.close() if data is None else []):
             relayed.append((None, events))
@@ -113,7 +119,7 @@ class Decoder(ABC):
                 self._frame(frame)
             if not self.done and self._stop is not None:
                 self._finish()
-        except _WRONG_SHAPE:
+        except _UNREADABLE:
             pass  # the last event was cut short
         if not self.done:
             self._fail(failures.incomplete())
@@ -306,4 +312,4 @@ def _unreadable(error: Exception) -> Failure:
         return failures.malformed("JSON is nested too deep")
     if isinstance(error, msgspec.DecodeError | UnicodeError):
         return failures.malformed("an event is not a JSON object")
-    return failures.malformed("an event does not have the shape that its wire gives it")
+    return failures.malformed(MISSHAPEN)

@@ -2,12 +2,16 @@
 
 from typing import Any
 
-from zuno_proto.density import DENSE_FROM, MAX_VALUES, is_dense
+from zuno_proto.density import DENSE_FROM, MAX_VALUES, is_dense, nests_deeper
 
 MAX_EVENT_BYTES = 32 << 20  # a generated image arrives in one event
 MAX_OUTPUT_BYTES = 64 << 20
 MAX_PARTS = 10_000
 MAX_DEPTH = 100
+
+# A provider's events are read as if they had the right shape. These say that they had not.
+WRONG_SHAPE = (TypeError, AttributeError, LookupError, RecursionError)
+MISSHAPEN = "an event does not have the shape that its wire gives it"
 
 
 class Malformed(ValueError):
@@ -28,14 +32,5 @@ def too_large() -> Malformed:
 
 def check_depth(value: Any) -> None:
     """Refuse JSON that the recursive serialisers further on could not carry."""
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for node in level
-            if isinstance(node, dict | list)
-            for child in (node.values() if isinstance(node, dict) else node)
-        ]
-        if not level:
-            return
-    raise Malformed(f"JSON is nested more than {MAX_DEPTH} deep")
+    if nests_deeper(value, MAX_DEPTH):
+        raise Malformed(f"JSON is nested more than {MAX_DEPTH} deep")

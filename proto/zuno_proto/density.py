@@ -3,8 +3,8 @@
 Its size alone says too little: parsed, `[],` takes twenty times its bytes.
 """
 
+import gc
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from zuno_proto.errors import Code, ZunoError
 
@@ -35,13 +35,16 @@ def check_density(chunks: Iterable[bytes], most: int = MAX_VALUES) -> None:
         raise ZunoError(Code.TOO_LARGE, f"The JSON has over {most:,} keys and values. Send less.")
 
 
-def nests_deeper(document: dict[str, Any], levels: int) -> bool:
-    """A level at a time, so that no depth can overflow the stack."""
-    level: list[Any] = [document]
-    for _ in range(levels):
-        groups = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for group in groups for item in group if isinstance(item, dict | list)]
-    return bool(level)
+def nests_deeper(parsed: object, levels: int) -> bool:
+    """Whether any value of plain, parsed JSON lies inside more than `levels` lists and objects."""
+    level = [parsed]
+    for _ in range(levels + 1):
+        # The children of a whole level in one C call: a walk in Python would cost as much as
+        # all the rest of a request.
+        level = gc.get_referents(*level)
+        if not level:
+            return False
+    return True
 
 
 def _slices(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -1,12 +1,12 @@
 """A client's JSON body: its limits, and errors that name the field."""
 
-import gc
 from collections.abc import Collection, Iterator
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from zuno_proto.conversation import Json
+from zuno_proto.density import nests_deeper
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.worker import ClientWire
 
@@ -61,13 +61,9 @@ def head(body: bytes) -> Head:
 
 def parse(body: bytes) -> Json:
     fields = _decode(_FIELDS, body)
-    level: list[Any] = [fields]
-    for _ in range(MAX_DEPTH + 1):
-        # The children of a whole level in one C call: a walk in Python would cost as much as
-        # all the rest of the request.
-        if not (level := gc.get_referents(*level)):
-            return fields
-    raise invalid(TOO_DEEP)
+    if nests_deeper(fields, MAX_DEPTH):
+        raise invalid(TOO_DEEP)
+    return fields
 
 
 def read(value: object, shape: type[Shape], where: str = "") -> Shape:

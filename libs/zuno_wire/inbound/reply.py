@@ -8,13 +8,9 @@ from zuno_proto.stream import Delta, Event, Finish, PartEnd, PartStart, Usage
 from zuno_wire.inbound import events
 from zuno_wire.inbound.body import encode
 from zuno_wire.inbound.seals import Carried, Parcel
-from zuno_wire.limits import Malformed
+from zuno_wire.limits import MISSHAPEN, WRONG_SHAPE, Malformed
 
 Said = Text | Reasoning | ToolCall
-
-# A provider's events are read as if they had the right shape. These say that they had not.
-WRONG_SHAPE = (TypeError, AttributeError, LookupError, RecursionError)
-MISSHAPEN = "an event does not have the shape that its wire gives it"
 
 _BULK = ("input", "messages", "tools", "system", "instructions")
 

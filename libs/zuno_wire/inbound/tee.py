@@ -3,7 +3,8 @@
 from zuno_proto.stream import Event, Failed
 from zuno_wire import failures
 from zuno_wire.decoding import Decoder
-from zuno_wire.inbound.reply import MISSHAPEN, WRONG_SHAPE, Relayed
+from zuno_wire.inbound.reply import Relayed
+from zuno_wire.limits import MISSHAPEN, WRONG_SHAPE
 
 
 class Tee:
