@@ -13,7 +13,7 @@ import httpx
 from zuno_net.faults import CONNECT_SECONDS, NetworkError
 from zuno_net.pool import Destination, Pool, read_some
 from zuno_net.proxies import public_form
-from zuno_proto import __version__
+from zuno_proto import USER_AGENT
 
 READ_SECONDS = 60.0
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -31,7 +31,7 @@ def open_client(env: Mapping[str, str], trust: ssl.SSLContext | None = None) -> 
         follow_redirects=False,
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         timeout=httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS),
-        headers={"user-agent": f"zuno/{__version__}"},
+        headers={"user-agent": USER_AGENT},
     )
 
 

@@ -12,3 +12,4 @@ The other modules are what the services share:
 """
 
 __version__ = "0.1.0"
+USER_AGENT = f"zuno/{__version__}"

@@ -1,12 +1,13 @@
 """Owns zuno.json and the model catalog, and turns a model's name into a route.
 
-    schema, layers          text to a validated `Config`
-    known, catalog          what is known of providers that the config does not describe
-    provider, surfaces,     one provider's models as routes
-    bedrock, checks
-    resolver, state         all providers together, now and a little earlier
-    listing, masks          what people may see
-    editor, guard, rewrite  the one writer of the global file
+    schema, layers, documents        text to a validated `Config`
+    known, catalog, catalog_source   what is known of providers that the config does not describe
+    provider, model, checks          one provider's models as routes
+    surfaces, bedrock                which wire and transport a model takes
+    resolver, state                  all providers together, now and a little earlier
+    listing, masks                   what people may see
+    editor, drafts, steering         the one writer of the global file, and what it refuses
+    rewrite, storage                 its new text, with the comments kept, put safely on disk
 
 Auth chooses the credential, and the worker knows each transport's own endpoint.
 """

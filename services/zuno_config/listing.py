@@ -22,8 +22,13 @@ _SIGNS_OF_A_CHAIN = {
     "Google Cloud": ("GOOGLE_VERTEX_PROJECT", "GOOGLE_CLOUD_PROJECT"),
 }
 _PUBLIC_OPTIONS = (
-    *("maxTokens", "temperature", "topP", "topK"),
-    *("reasoningEffort", "reasoningSummary", "reasoningReplay"),
+    "maxTokens",
+    "temperature",
+    "topP",
+    "topK",
+    "reasoningEffort",
+    "reasoningSummary",
+    "reasoningReplay",
 )
 
 

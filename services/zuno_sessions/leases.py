@@ -29,7 +29,7 @@ from zuno_proto.transcript import (
     StoredMessage,
     TextPart,
 )
-from zuno_sessions import catalog
+from zuno_sessions import collection
 from zuno_sessions.record import Record, json_array
 from zuno_sessions.tables import events, messages, sessions
 
@@ -57,9 +57,9 @@ def has_lapsed(record: Record, cutoff: int) -> bool:
 def begin(connection: Connection, request: Begin, cutoff: int) -> tuple[Record, Begun, bytes]:
     """Take the lease and read the history. Nobody sees the turn before its first commit."""
     if request.create:
-        record = catalog.create(connection, request.owner, NewSession(id=request.session))
+        record = collection.create(connection, request.owner, NewSession(id=request.session))
     else:
-        session = request.session or catalog.latest(connection, request.owner)
+        session = request.session or collection.latest(connection, request.owner)
         record = Record.get(connection, request.owner, session, lock=True)
     if admission := _repeat(record, request):
         return record, Begun(admission=admission, session=record.info, defaults=Defaults()), b""
@@ -128,7 +128,7 @@ def abandon(connection: Connection, request: Abandon) -> None:
         record.assign(turn=None)
         record.save()
         if request.delete:
-            catalog.delete(record)
+            collection.delete(record)
 
 
 def renew(connection: Connection, turns: list[str]) -> Renewed:

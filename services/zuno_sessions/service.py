@@ -13,7 +13,7 @@ from zuno_proto.base import Empty
 from zuno_proto.sessions import Ref, Session
 from zuno_proto.settings import Settings
 from zuno_proto.transcript import StoredMessage
-from zuno_sessions import catalog, erasure, leases, reading, transfer
+from zuno_sessions import collection, erasure, leases, reading, transfer
 from zuno_sessions.record import Record
 from zuno_sessions.store import Store
 
@@ -40,11 +40,11 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
 
 def _serve_members(bus: Bus, store: Store) -> None:
     async def create(call: Call, request: sessions.NewSession) -> Session:
-        return await store.db.write(lambda c: catalog.create(c, call.member.id, request).info)
+        return await store.db.write(lambda c: collection.create(c, call.member.id, request).info)
 
     async def page(call: Call, query: sessions.SessionQuery) -> sessions.SessionPage:
         await store.recover_solo()
-        return await store.db.read(lambda c: catalog.page(c, call.member.id, query))
+        return await store.db.read(lambda c: collection.page(c, call.member.id, query))
 
     async def get(call: Call, ref: Ref) -> Session:
         return await store.read(call.member.id, ref.session, lambda record: record.info)
@@ -58,7 +58,7 @@ def _serve_members(bus: Bus, store: Store) -> None:
         return await store.write(call.member.id, request.session, change)
 
     async def delete(call: Call, ref: Ref) -> Empty:
-        await store.write(call.member.id, ref.session, catalog.delete)
+        await store.write(call.member.id, ref.session, collection.delete)
         store.watchers.forget(f"{call.member.id}/{ref.session}")
         return Empty()
 

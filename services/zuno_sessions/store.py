@@ -15,7 +15,7 @@ from zuno_proto import sessions
 from zuno_proto.base import now_ms
 from zuno_proto.errors import ZunoError
 from zuno_proto.sessions import Begin, Begun, Commit, Committed, EventPage, ListEvents
-from zuno_sessions import catalog, leases, reading
+from zuno_sessions import collection, leases, reading
 from zuno_sessions.record import Record
 from zuno_sessions.watchers import Watchers
 
@@ -120,7 +120,7 @@ class Store:
             await asyncio.sleep(POLL_SECONDS)
             if heard := self.watchers.heard():
                 with suppress(ZunoError):
-                    stored = await self.db.read(partial(catalog.last_events, names=heard))
+                    stored = await self.db.read(partial(collection.last_events, names=heard))
                     for name, last in heard.items():
                         self.watchers.reconcile(name, last, stored.get(name, -1))
 

@@ -10,7 +10,13 @@ TOKEN_BUCKETS = ("input", "output", "reasoning", "cache_read", "cache_write")
 COUNTS = (*TOKEN_BUCKETS, "estimated_tokens", "estimated_nanos", "duration_ms")
 SUMS = (
     *COUNTS,
-    *("requests", "failed", "cancelled", "unpriced", "cost_nanos", "first_token_ms", "timed"),
+    "requests",
+    "failed",
+    "cancelled",
+    "unpriced",
+    "cost_nanos",
+    "first_token_ms",
+    "timed",
 )
 
 

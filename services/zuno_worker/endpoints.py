@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from yarl import URL
 
-from zuno_proto import __version__
+from zuno_proto import USER_AGENT, __version__
 from zuno_proto.config import Target
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.routes import VERTEX, Route, Transport, Wire
@@ -20,9 +20,18 @@ VENDOR_URLS: dict[Transport, str] = {
     "google": "https://generativelanguage.googleapis.com/v1beta",
 }
 MANTLE_REGIONS = (
-    *("ap-northeast-1", "ap-south-1", "ap-southeast-3"),
-    *("eu-central-1", "eu-north-1", "eu-south-1", "eu-west-1", "eu-west-2"),
-    *("sa-east-1", "us-east-1", "us-east-2", "us-west-2"),
+    "ap-northeast-1",
+    "ap-south-1",
+    "ap-southeast-3",
+    "eu-central-1",
+    "eu-north-1",
+    "eu-south-1",
+    "eu-west-1",
+    "eu-west-2",
+    "sa-east-1",
+    "us-east-1",
+    "us-east-2",
+    "us-west-2",
 )
 PATHS: dict[Wire, dict[Action, str]] = {
     "responses": {
@@ -145,7 +154,7 @@ def default_headers(route: Route, *, chatgpt: bool) -> dict[str, str]:
         "accept": "text/event-stream",
         # A compressor on the way would hold tokens back until its block was full.
         "accept-encoding": "identity",
-        "user-agent": f"zuno/{__version__}",
+        "user-agent": USER_AGENT,
     }
     if chatgpt:
         headers |= {"originator": "zuno", "version": __version__}

@@ -1,3 +1,5 @@
+"""The worker service on the bus."""
+
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial

@@ -19,13 +19,13 @@ from zuno_net import faults
 from zuno_net.faults import NetworkError
 from zuno_net.public.tunnel import Link
 from zuno_net.public.walk import Resolver, WalkLimits, connect, resolve_locally
-from zuno_proto import __version__
+from zuno_proto import USER_AGENT
 
 MAX_URL_LENGTH = 8192
 HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
 REDIRECTS = (301, 302, 303, 307, 308)
 HEADERS = [
-    ("User-Agent", f"zuno/{__version__}"),
+    ("User-Agent", USER_AGENT),
     ("Accept", "text/markdown, text/html, text/plain, application/json, */*;q=0.1"),
     ("Accept-Encoding", "gzip"),
     ("Connection", "close"),

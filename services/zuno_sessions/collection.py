@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-import sqlalchemy as sa
-from sqlalchemy import Connection, select
+from sqlalchemy import BigInteger, Connection, literal, select, tuple_
 
 from zuno_proto.base import new_id, now_ms
 from zuno_proto.errors import Code, ZunoError
@@ -32,12 +31,12 @@ def create(connection: Connection, owner: str, request: NewSession) -> Record:
 def page(connection: Connection, owner: str, query: SessionQuery) -> SessionPage:
     """The most recently used first."""
     parent = Record.get(connection, owner, query.parent_id).key if query.parent_id else ROOT
-    statement = sa.select(sessions).where(sessions.c.owner == owner, sessions.c.parent == parent)
+    statement = select(sessions).where(sessions.c.owner == owner, sessions.c.parent == parent)
     if query.cursor:
         updated, _, key = query.cursor.partition(".")
-        before = (sa.literal(int(number or 0), sa.BigInteger) for number in (updated, key))
-        position = sa.tuple_(sessions.c.updated_ms, sessions.c.key)
-        statement = statement.where(position < sa.tuple_(*before))
+        before = (literal(int(number or 0), BigInteger) for number in (updated, key))
+        position = tuple_(sessions.c.updated_ms, sessions.c.key)
+        statement = statement.where(position < tuple_(*before))
     statement = statement.order_by(sessions.c.updated_ms.desc(), sessions.c.key.desc())
     found = connection.execute(statement.limit(query.limit + 1)).all()
     rows = found[: query.limit]
@@ -57,8 +56,8 @@ def delete(record: Record) -> None:
     while doomed:
         keys, doomed = doomed[:BATCH], doomed[BATCH:]
         children = (sessions.c.owner == record.row.owner, sessions.c.parent.in_(keys))
-        record.connection.execute(sa.delete(sessions).where(sessions.c.key.in_(keys)))
-        doomed += record.connection.scalars(sa.select(sessions.c.key).where(*children))
+        record.connection.execute(sessions.delete().where(sessions.c.key.in_(keys)))
+        doomed += record.connection.scalars(select(sessions.c.key).where(*children))
 
 
 def last_events(connection: Connection, names: Iterable[str]) -> dict[str, int]:
