@@ -20,6 +20,7 @@ from tests.wire.support import assert_well_formed, decode, joined, route
 from zuno_bus import Bus, addresses
 from zuno_bus.addresses import Identity
 from zuno_bus.memory import MemoryLink
+from zuno_bus.splitter import Splitter
 from zuno_config import rewrite
 from zuno_proto import jsonc, worker
 from zuno_proto.base import Empty, Model
@@ -175,6 +176,27 @@ def check_jsonc(data):
         assert rewrite.apply(edited, rewrite.inverse(text, splices)) == text
 
 
+def check_nats(data):
+    """How the bytes are cut changes nothing, and a payload is never taken for messages."""
+
+    def split(stream, size):
+        heard = []
+        splitter = Splitter({1: lambda *message: heard.append(message)}, heard.append)
+        with suppress(ValueError):
+            for read in pieces(stream, size):
+                splitter.feed(read)
+        return heard
+
+    size, data = choose(data, range(1, 40))
+    logging.getLogger("zuno_bus.splitter").disabled = True  # a subject may not be UTF-8
+    try:
+        assert split(data, size) == split(data, len(data) + 1)
+    finally:
+        logging.getLogger("zuno_bus.splitter").disabled = False
+    wrapped = b"MSG a 1 b %d\r\n%b\r\nPING\r\n" % (len(data), data)
+    assert split(wrapped, size) == [("a", "b", data), b"PING\r\n"]
+
+
 def check_bus(data):
     """Whatever a peer sends, a replica logs no fault, ends every call, and answers the next."""
     _, data = choose(data, range(1))
@@ -244,6 +266,7 @@ CHECKS = {
     **{f"{wire}-answer": partial(check_answer, wire) for wire in OUTBOUND},
     "error": check_error,
     **{f"{wire}-request": partial(check_request, wire) for wire in INBOUND},
+    "nats": check_nats,
     "bus": check_bus,
     "jsonc": check_jsonc,
 }

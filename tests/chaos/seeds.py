@@ -58,6 +58,7 @@ def seeds():
         **{f"{wire}-answer": streams for wire, streams in answers.items()},
         "error": errors,
         **{f"{wire}-request": _requests(wire) for wire in INBOUND},
+        "nats": [b"MSG a.b 1 c 2\r\nhi\r\nPING\r\nHMSG a 1 4 5\r\nh:\r\nx\r\nMSG a 2 0\r\n\r\n"],
         "bus": _conversations(),
         "jsonc": [f'{text}\0{{"model":1,"n":{{"b":[]}}}}'.encode() for text in (CONFIG, "", "{}")],
     }
