@@ -56,6 +56,8 @@ class Options(Model):
     reasoning_summary: str | None = None
     reasoning_replay: Literal["off", "encrypted"] = "off"
     reasoning_replay_max_age: int | None = None
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    stream_options: bool | None = None
     responses_text_blocks: Literal["multiple", "single"] = "multiple"
     store: bool | None = None
     include: list[str] | None = None

@@ -187,6 +187,8 @@ class RequestOptions(Block):
     tool_choice: Annotated[Any, _either("text or an object", str, dict)] = None
     reasoning_effort: str | None = None
     reasoning_summary: str | None = None
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    stream_options: bool | None = None
     responses_text_blocks: Literal["multiple", "single"] | None = None
     store: bool | None = None
     include: list[str] | None = None

@@ -45,3 +45,17 @@ def test_a_chat_request_has_its_limit_under_the_name_that_the_vendor_reads(vendo
     request = ClientRequest(wire="chat", model="x", stream=True)
     body = json.loads(prepare(request, sent, route("chat", provider=vendor), "o", "r").body)
     assert body.keys() - {"model", "messages", "stream"} == fields
+
+
+@pytest.mark.parametrize("limit", ["max_tokens", "max_completion_tokens"])
+@pytest.mark.parametrize(
+    ("wire", "asked"),
+    [("chat", "max_tokens"), ("chat", "max_completion_tokens"), ("messages", "max_tokens")],
+)
+def test_any_vendor_can_declare_those_quirks_in_config(wire, asked, limit):
+    declared = route("chat", options={"maxTokensField": limit, "streamOptions": False})
+    sent = json.dumps({"model": "x", "messages": SAID, asked: 9}).encode()
+    request = ClientRequest(wire=wire, model="x", stream=True)
+    body = json.loads(prepare(request, sent, declared, "o", "r").body)
+    assert body.keys() - {"model", "messages", "stream"} == {limit}
+    assert body[limit] == 9

@@ -32,12 +32,13 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
     renamed = (_is_openai(route) and not _is_mistral(route)) or (
         reasoner and not _is_openrouter(route)
     )
+    limit = required_limit_field(route) or ("max_completion_tokens" if renamed else "max_tokens")
     body = {
         "model": route.wire_model,
         "messages": _messages(prompt, route, tools),
         "stream": True,
         "stream_options": {"include_usage": True} if wants_stream_options(route) else None,
-        "max_completion_tokens" if renamed else "max_tokens": controls.max_tokens(prompt, route),
+        limit: controls.max_tokens(prompt, route),
         "temperature": sampling.temperature,
         "top_p": sampling.top_p,
         "top_k": None if _is_openai(route) else sampling.top_k,
@@ -59,7 +60,14 @@ def encode(prompt: Prompt, route: Route, *, chatgpt: bool = False) -> Json:
 
 def wants_stream_options(route: Route) -> bool:
     """Mistral reports usage unasked, and refuses fields that it does not know."""
-    return route.provider != "mistral"
+    declared = route.options.stream_options
+    return route.provider != "mistral" if declared is None else declared
+
+
+def required_limit_field(route: Route) -> str | None:
+    """Mistral refuses `max_completion_tokens`. DeepSeek ignores it, and the limit with it."""
+    known = "max_tokens" if route.provider in ("mistral", "deepseek") else None
+    return route.options.max_tokens_field or known
 
 
 def _is_openai(route: Route) -> bool:

@@ -2,15 +2,13 @@
 
 from zuno_proto.conversation import Json
 from zuno_proto.routes import Route
-from zuno_wire.chat.encode import wants_stream_options
+from zuno_wire.chat.encode import required_limit_field, wants_stream_options
 from zuno_wire.controls import OPENAI_REASONER, openai_effort
 from zuno_wire.inbound import seals, state
 from zuno_wire.inbound.body import objects, read, splice
 from zuno_wire.inbound.defaults import NO_WISHES, set_defaults
 
 SEALED = ("data", "signature")  # the fields of a reasoning detail
-# Mistral refuses `max_completion_tokens`. DeepSeek ignores it, and the limit with it.
-_ONLY_MAX_TOKENS = ("mistral", "deepseek")
 
 
 def check(fields: Json) -> None:
@@ -38,12 +36,14 @@ def controls(out: Json, fields: Json, route: Route) -> None:
     out["stream_options"] = options | {"include_usage": True}
     if not wants_stream_options(route):
         del out["stream_options"]
-    if route.provider in _ONLY_MAX_TOKENS and "max_completion_tokens" in out:
-        out.setdefault("max_tokens", out.pop("max_completion_tokens"))
+    if limit := required_limit_field(route):
+        other = "max_completion_tokens" if limit == "max_tokens" else "max_tokens"
+        if other in out:
+            out.setdefault(limit, out.pop(other))
     if fields.get("store"):
         out["store"] = bool(route.options.store)
     renamed = "max_completion_tokens" in out or OPENAI_REASONER.search(route.wire_model)
-    set_defaults(out, route, "max_completion_tokens" if renamed else "max_tokens")
+    set_defaults(out, route, limit or ("max_completion_tokens" if renamed else "max_tokens"))
     if "reasoning" not in out and route.options.reasoning_effort:
         out.setdefault("reasoning_effort", openai_effort(NO_WISHES, route))
 
