@@ -87,7 +87,7 @@ async def _streams(rig, server, table):
 
 async def _first_token(rig, server):
     door, times = server.door("chat"), []
-    for _ in range(15):
+    for _ in range(40):
         await asyncio.sleep(0.03)
         times.append((await door.ask(rig.http, BRIEF)).first_token_ms)
     return median(times)

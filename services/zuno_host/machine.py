@@ -74,7 +74,8 @@ async def serve(
             bus_port = _free(options.host, options.bus_port, "--bus-port")
             address = exposure.bus_address(options.host, bus_port)
             listen = host_and_port(options.host, bus_port)
-            await _start_nats(stack, paths, authority.server_config(listen, paths.bus, tls))
+            config = authority.server_config(listen, paths.bus, tls)
+            await _start_nats(stack, paths, config, nats_server.environment(split=options.split))
         services = {
             service: ServiceFile(
                 ticket=Ticket(address=address, credentials=authority.service_credentials(service)),
@@ -154,12 +155,14 @@ def _free(host: str, port: int, flag: str) -> int:
         ) from None
 
 
-async def _start_nats(stack: AsyncExitStack, paths: Paths, config: str) -> None:
+async def _start_nats(
+    stack: AsyncExitStack, paths: Paths, config: str, env: Mapping[str, str]
+) -> None:
     file, log = paths.bus / "nats.conf", paths.bus / "nats.log"
     files.save(file, config + f"logfile_size_limit: {nats_server.LOG_BYTES}\n")
     log.write_text("")
     command = [nats_server.find(), "--config", str(file), "--log", str(log)]
-    child = await stack.enter_async_context(Child("nats-server", command, nats_server.ENV))
+    child = await stack.enter_async_context(Child("nats-server", command, env))
     async with asyncio.timeout(START_SECONDS):
         while "Server is ready" not in log.read_text():
             child.check_alive(f"See {log}.")

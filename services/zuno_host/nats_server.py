@@ -7,9 +7,14 @@ import sys
 from zuno_proto.errors import Code, ZunoError
 
 LOG_BYTES = 8 * 2**20
-# Go collects after every 4 MB, which is a few long histories, and its idle threads spin after each
-# message. One thread outruns all the services of one machine.
-ENV = {"GOGC": "400", "GOMAXPROCS": "1"}
+
+
+def environment(*, split: bool) -> dict[str, str]:
+    """Go collects after every 4 MB, which is a few long histories. One process is the lean mode.
+
+    Go's idle threads spin after each message, and one outruns all the services of one machine.
+    """
+    return {"GOGC": "400" if split else "200", "GOMAXPROCS": "1"}
 
 
 def find() -> str:

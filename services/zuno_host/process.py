@@ -14,6 +14,7 @@ import uvloop
 OPEN_FILES = 65_536
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 SPARE_BYTES = 16 * 2**20
+TRIM_SECONDS = 10
 
 
 def run_until_signalled(main: Coroutine[Any, Any, None]) -> None:
@@ -31,9 +32,17 @@ def settle() -> None:
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
     # glibc gives a large body's pages back at once, and faults them in again for the next.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_TRIM_THRESHOLD, SPARE_BYTES)
-        mallopt(M_MMAP_THRESHOLD, SPARE_BYTES // 4)
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "mallopt") and hasattr(libc, "malloc_trim"):
+        libc.mallopt(M_TRIM_THRESHOLD, SPARE_BYTES)
+        libc.mallopt(M_MMAP_THRESHOLD, SPARE_BYTES // 4)
+        _keep_trimming(libc)
+
+
+def _keep_trimming(libc: ctypes.CDLL) -> None:
+    """Now and then, give back every free page, so that a burst's memory does not stay."""
+    libc.malloc_trim(ctypes.c_size_t(0))
+    asyncio.get_running_loop().call_later(TRIM_SECONDS, _keep_trimming, libc)
 
 
 async def _cancel_on_signal(main: Coroutine[Any, Any, None]) -> None:
