@@ -82,8 +82,8 @@ class Bus:
         subject = addresses.request(endpoint, self.identity.sender, token or self.identity.token)
         return Stream(self._client, endpoint, subject, frames.dump(request), blob, relay)
 
-    async def publish(self, topic: Topic[Request], message: Request) -> None:
-        await self.link.publish(addresses.news(topic), frames.dump(message))
+    def publish(self, topic: Topic[Request], message: Request) -> None:
+        self.link.publish(addresses.news(topic), frames.dump(message))
 
     async def append(self, ledger: Ledger[Request], record: Request) -> None:
         """Return once the record is stored. It must fit in one NATS message."""
@@ -154,7 +154,7 @@ class Bus:
         while True:
             await asyncio.sleep(TICK_SECONDS)
             self.server.tick()
-            await self._client.tick()
+            self._client.tick()
 
     async def _watch_tokens(self) -> None:
         while True:

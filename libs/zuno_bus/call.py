@@ -25,6 +25,7 @@ class Outlet:
         self.upload: asyncio.Future[bytes] | None = None
         self._link = link
         self._service = service
+        self._chunk = link.max_payload - frames.OVERHEAD
         self._read = offset
         self._room: asyncio.Event | None = None
 
@@ -33,22 +34,29 @@ class Outlet:
         if self._room:
             self._room.set()
 
+    def offer(self, frame: bytes) -> bool:
+        """Send a frame, unless that would take waiting or more than one message."""
+        if self.offset - self._read > frames.WINDOW or len(frame) > self._chunk:
+            return False
+        self._emit(Say(Kind.FRAME, self._service, frame))
+        return True
+
     async def send(self, kind: Kind, data: bytes, head_size: int = 0, relayed: int = 0) -> None:
-        limit = self._link.max_payload - frames.OVERHEAD
-        start = 0
+        limit, start = self._chunk, 0
         while len(data) - start > limit:
-            await self._emit(Say(Kind.MORE, self._service, data[start : start + limit]))
+            await self._wait_for_room()
+            self._emit(Say(Kind.MORE, self._service, data[start : start + limit]))
             start += limit
-        await self._emit(
-            Say(kind, self._service, data[start:], 0, head_size, relayed, start // limit)
-        )
+        if kind is not Kind.REPLY:
+            await self._wait_for_room()
+        self._emit(Say(kind, self._service, data[start:], 0, head_size, relayed, start // limit))
 
     async def pull(self, instance: str, size: int) -> bytes:
         """The last `size` bytes of what the reader has to give."""
         chunks, lacking = [], size
         while lacking > 0:
             self.upload = asyncio.get_running_loop().create_future()
-            await self.signal(Kind.PULL, instance.encode(), lacking)
+            self.signal(Kind.PULL, instance.encode(), lacking)
             try:
                 async with asyncio.timeout(UPLOAD_SECONDS):
                     chunks.append(await self.upload)
@@ -61,18 +69,19 @@ class Outlet:
             raise ZunoError(Code.INVALID, "The request's chunks do not add up to its size.")
         return b"".join(chunks)
 
-    async def signal(self, kind: Kind, data: bytes, offset: int = 0) -> None:
+    def signal(self, kind: Kind, data: bytes, offset: int = 0) -> None:
         """Send outside the numbered stream, whatever the reader has yet to read."""
-        say = Say(kind, self._service, data, offset)
-        await self._link.publish(self.subject, frames.encode(say))
+        self._link.publish(self.subject, frames.encode(Say(kind, self._service, data, offset)))
 
-    async def _emit(self, say: Say) -> None:
-        while self.offset - self._read > frames.WINDOW and say.kind is not Kind.REPLY:
+    async def _wait_for_room(self) -> None:
+        while self.offset - self._read > frames.WINDOW:
             self._room = asyncio.Event()
             await self._room.wait()
+
+    def _emit(self, say: Say) -> None:
         say.offset = self.offset
         self.offset += len(say.data) + frames.FRAME_COST
-        await self._link.publish(self.subject, frames.encode(say))
+        self._link.publish(self.subject, frames.encode(say))
 
 
 class Call:

@@ -40,18 +40,18 @@ class Client:
     def release(self, stream: Stream[Any]) -> None:
         del self._streams[stream.id]
 
-    async def control(
+    def control(
         self, service: str, message: Control, call_id: str = BEATS, instance: str = EVERY_REPLICA
     ) -> None:
         subject = self._identity.control(service, instance)
-        await self.link.publish(subject, frames.encode(message), self.inbox + call_id)
+        self.link.publish(subject, frames.encode(message), self.inbox + call_id)
 
     async def survey(self, services: tuple[str, ...]) -> list[Replica]:
         survey_id = _unguessable()
         answers = self._surveys[survey_id] = []
         try:
             for service in services:
-                await self.control(service, Probe(), survey_id)
+                self.control(service, Probe(), survey_id)
             for _ in range(SURVEY_ROUNDS):
                 await asyncio.sleep(SURVEY_SECONDS)
                 heard = len({each.service for each in answers if each}) + answers.count(None)
@@ -61,7 +61,7 @@ class Client:
             del self._surveys[survey_id]
         return [each for each in answers if each]
 
-    async def tick(self) -> None:
+    def tick(self) -> None:
         """Fail what is late or orphaned, and tell each service what we still wait for."""
         waiting: defaultdict[str, dict[str, int]] = defaultdict(dict)
         now = time.monotonic()
@@ -83,7 +83,7 @@ class Client:
                 waiting[service][stream.id] = waiting[stream.source][stream.id] = stream.read
         if self.link.connected:
             for name, offsets in waiting.items():
-                await self.control(name, Progress(offsets))
+                self.control(name, Progress(offsets))
 
     def _receive(self, subject: str, _reply: str, data: bytes) -> None:
         call_id = subject[len(self.inbox) :]

@@ -41,6 +41,7 @@ __all__ = [
 log = logging.getLogger(__name__)
 
 NATS_ERRORS = (nats.errors.Error, OSError, TimeoutError)
+MAX_PENDING = 2**28  # bytes that wait for a connection
 Callback = Callable[[], Awaitable[None]]
 
 
@@ -62,7 +63,11 @@ class Client(nats.aio.client.Client):
         return await self.subscribe(subject, queue)
 
     def post(self, subject: str, data: bytes, reply: str) -> None:
-        """Publish while connected. All that one turn of the loop posts is written together."""
+        """Publish. All that one turn of the loop posts is written together, or on reconnecting."""
+        if len(data) > self._max_payload or self._pending_data_size > MAX_PENDING:
+            # As with any lost message, the other end notices the gap or the silence.
+            log.warning("A message of %d bytes was not sent.", len(data))
+            return
         head = f"PUB {subject} {reply} {len(data)}\r\n".encode()
         self._pending += (head, data, b"\r\n")
         self._pending_data_size += len(head) + len(data) + 2
@@ -137,7 +142,7 @@ async def dial(
             max_outstanding_pings=3,
             # Streams have their own windows. Past this size a publish would wait, and nats-py
             # swallows a cancellation that arrives while it does.
-            pending_size=2**28,
+            pending_size=MAX_PENDING,
             skip_subject_validation=True,
         )
     except NATS_ERRORS as error:

@@ -15,14 +15,13 @@ Consumer = Callable[[list[bytes]], Awaitable[None]]
 class Link(Protocol):
     wake: Wake | None  # starts a service that has not been asked before
     on_reconnect: Callable[[], None]
+    max_payload: int
 
     @property
     def connected(self) -> bool: ...
 
-    @property
-    def max_payload(self) -> int: ...
-
-    async def publish(self, subject: str, data: bytes, reply: str = "") -> None: ...
+    def publish(self, subject: str, data: bytes, reply: str = "") -> None:
+        """Never waits: streams have windows of their own."""
 
     async def subscribe(self, subject: str, receive: Receiver, queue: str = "") -> Unsubscribe: ...
 

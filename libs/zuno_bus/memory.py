@@ -28,7 +28,7 @@ class MemoryLink:
         self._subscriptions: list[_Subscription] = []
         self._consumers: dict[str, Consumer] = {}
 
-    async def publish(self, subject: str, data: bytes, reply: str = "") -> None:
+    def publish(self, subject: str, data: bytes, reply: str = "") -> None:
         matches = [each for each in self._subscriptions if fnmatchcase(subject, each.pattern)]
         chosen = [each for each in matches if not each.queue]
         if group := [each for each in matches if each.queue]:
@@ -38,7 +38,7 @@ class MemoryLink:
                 each.receive, subject, reply, data, context=Context()
             )
         if reply and not chosen:
-            await self.publish(reply, b"")
+            self.publish(reply, b"")
 
     async def subscribe(self, subject: str, receive: Receiver, queue: str = "") -> Unsubscribe:
         subscription = _Subscription(subject, queue, receive)

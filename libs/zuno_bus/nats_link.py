@@ -35,6 +35,7 @@ class NatsLink:
         self._address = address
         self._credentials = credentials
         self._nats = Client()
+        self.max_payload = self._nats.max_payload
         self._ledgers = Ledgers(address, credentials)
         self._wanted: list[_Wanted] = []
         self._tasks = Tasks()
@@ -50,19 +51,8 @@ class NatsLink:
     def connected(self) -> bool:
         return self._nats.is_connected
 
-    @property
-    def max_payload(self) -> int:
-        return self._nats.max_payload
-
-    async def publish(self, subject: str, data: bytes, reply: str = "") -> None:
-        if self._nats.is_connected and len(data) <= self._nats.max_payload:
-            self._nats.post(subject, data, reply)
-            return
-        try:
-            await self._nats.publish(subject, data, reply)
-        except NATS_ERRORS as error:
-            # As with any lost message, the other end notices the gap or the silence.
-            log.warning("A message was not sent: %s.", type(error).__name__)
+    def publish(self, subject: str, data: bytes, reply: str = "") -> None:
+        self._nats.post(subject, data, reply)
 
     async def subscribe(self, subject: str, receive: Receiver, queue: str = "") -> Unsubscribe:
         wanted = _Wanted(subject, queue, receive)
@@ -105,9 +95,11 @@ class NatsLink:
         self._nats = await dial(
             self._address, credentials, credentials.jwt, self._reconnected, self._closed
         )
+        self.max_payload = self._nats.max_payload
 
     async def _reconnected(self) -> None:
         log.info("Reconnected to NATS.")
+        self.max_payload = self._nats.max_payload
         self.on_reconnect()
 
     async def _closed(self) -> None:

@@ -174,7 +174,7 @@ class Server:
             log.info("%s.%s ended as %s.", self._service, endpoint.name, outcome)
             problem = failure.problem
             problem.message = problem.message[:MAX_PROBLEM_CHARS]
-            await call.replies.signal(Kind.ERROR, frames.dump(problem))
+            call.replies.signal(Kind.ERROR, frames.dump(problem))
 
     async def _admit(self, endpoint: Endpoint[Any, Any], call: Call, ask: Ask) -> Model:
         if call.aborted:
@@ -242,11 +242,11 @@ class Server:
                 outlet.credit(offset)
         if alive:
             beats = Outlet(self._link, self._service, reply)
-            self._tasks.spawn(beats.signal(Kind.BEAT, " ".join(alive).encode()))
+            beats.signal(Kind.BEAT, " ".join(alive).encode())
 
     async def _answer_probe(self, reply: str) -> None:
         replica = frames.dump(await self._describe())
-        await Outlet(self._link, self._service, reply).signal(Kind.REPLY, replica)
+        Outlet(self._link, self._service, reply).signal(Kind.REPLY, replica)
 
 
 def _is_inbox_of(subject: str, caller: Identity) -> bool:

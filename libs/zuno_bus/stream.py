@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Self
 
 from zuno_bus import frames
@@ -30,6 +31,8 @@ class Stream(Generic[Reply]):
     """Iterate for the frames; `reply` and `blob` are set at the end. Leaving early cancels."""
 
     reply: Reply
+    # Offered each frame that comes while the reader waits. If it takes it, the reader sleeps on.
+    shortcut: Callable[[bytes], bool] | None = None
 
     def __init__(
         self,
@@ -71,7 +74,7 @@ class Stream(Generic[Reply]):
             self.deadline = time.monotonic() + (self.endpoint.timeout or math.inf)
         self.id = self._client.register(self)
         try:
-            await self._ask()
+            self._ask()
         except BaseException:
             self._client.release(self)
             raise
@@ -80,7 +83,7 @@ class Stream(Generic[Reply]):
     async def __aexit__(self, *_: object) -> None:
         self._client.release(self)
         if not self._ended:
-            await self.cancel()
+            self.cancel()
 
     def __aiter__(self) -> Self:
         return self
@@ -95,17 +98,12 @@ class Stream(Generic[Reply]):
             if isinstance(say, ZunoError):
                 await self._retry_or_raise(say)
             elif say.kind is Kind.FRAME or say.kind is Kind.MORE:
-                frame = self._take(say)
-                self.source = say.service
-                if self.read - self._credited > frames.WINDOW // 4:
-                    self._credited = self.read
-                    await self._client.control(say.service, Progress({self.id: self.read}))
-                if frame is not None:
+                if (frame := self._take(say)) is not None:
                     return frame
             elif say.kind is Kind.REPLY:
                 self._end(say, self._take(say) or b"")
             elif say.kind is Kind.PULL:
-                await self._upload(say)
+                self._upload(say)
             elif say.kind is Kind.ERROR:
                 problem = Problem.model_validate_json(say.data)
                 await self._retry_or_raise(ZunoError(**dict(problem)), answered=True)
@@ -117,20 +115,30 @@ class Stream(Generic[Reply]):
             pass
         return self.reply
 
-    async def cancel(self) -> None:
+    def cancel(self) -> None:
         """Ask the handler to stop. Whatever it still sends can be read as usual."""
         self._stopping = True
-        await self._client.control(self.endpoint.service, Cancel(), self.id)
+        self._client.control(self.endpoint.service, Cancel(), self.id)
 
     async def stop(self) -> Reply:
         """Cancel, and wait for the handler's last word. Raises `cancelled` if it has none."""
-        await self.cancel()
+        self.cancel()
         return await self.result()
 
     def deliver(self, say: Say | ZunoError) -> None:
-        self._arrived.append(say)
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(None)
+        waiter = self._waiter
+        if waiter is None or waiter.done():
+            self._arrived.append(say)
+        elif (
+            self.shortcut
+            and type(say) is Say
+            and (say.kind, say.offset, say.chunks) == (Kind.FRAME, self.read, 0)
+            and self.shortcut(say.data)
+        ):
+            self._take(say)
+        else:
+            self._arrived.append(say)
+            waiter.set_result(None)
 
     @property
     def awaiting_service(self) -> bool:
@@ -140,7 +148,7 @@ class Stream(Generic[Reply]):
             last is None or (isinstance(last, Say) and last.kind not in (Kind.REPLY, Kind.ERROR))
         )
 
-    async def _ask(self) -> None:
+    def _ask(self) -> None:
         link = self._client.link
         if not link.connected:
             # Buffered until the reconnect, it would run long after we had given up on it.
@@ -159,12 +167,12 @@ class Stream(Generic[Reply]):
         if self._relay:
             ask.held = self._relay.held
             ask.relay, ask.relay_offset = self._relay.outlet.subject, self._relay.outlet.offset
-        await link.publish(self._subject, frames.encode(ask), self._client.inbox + self.id)
+        link.publish(self._subject, frames.encode(ask), self._client.inbox + self.id)
 
-    async def _upload(self, pull: Say) -> None:
+    def _upload(self, pull: Say) -> None:
         start = len(self._body) - pull.offset
         chunk = Upload(self._body[start : start + self._chunk])
-        await self._client.control(pull.service, chunk, self.id, pull.data.decode())
+        self._client.control(pull.service, chunk, self.id, pull.data.decode())
 
     async def _retry_or_raise(self, error: ZunoError, *, answered: bool = False) -> None:
         untouched = isinstance(error, NobodyListens) or (
@@ -178,7 +186,7 @@ class Stream(Generic[Reply]):
                 error.retry_after = error.retry_after or 1
             raise error
         await asyncio.sleep(delay)
-        await self._ask()
+        self._ask()
 
     def _take(self, say: Say) -> bytes | None:
         """The frame or the reply that this completes, if any."""
@@ -189,6 +197,11 @@ class Stream(Generic[Reply]):
             )
         self._head = self._body = b""
         self.read += len(say.data) + frames.FRAME_COST
+        if say.kind is not Kind.REPLY:
+            self.source = say.service
+            if self.read - self._credited > frames.WINDOW // 4:
+                self._credited = self.read
+                self._client.control(say.service, Progress({self.id: self.read}))
         if say.kind is Kind.MORE:
             self._chunks.append(say.data)
             return None

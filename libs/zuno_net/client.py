@@ -7,15 +7,17 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
-import aiohttp
 import httpx
 
+from zuno_net.destination import Destination
 from zuno_net.faults import CONNECT_SECONDS, NetworkError
-from zuno_net.pool import Destination, Pool, read_some
+from zuno_net.pool import Pool
 from zuno_net.proxies import public_form
+from zuno_net.response import Response
 from zuno_proto import USER_AGENT
 
 READ_SECONDS = 60.0
+FRAMING = ("content-length", "transfer-encoding")  # the body goes whole, and the pool measures it
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -44,9 +46,8 @@ class _Transport(httpx.AsyncBaseTransport):
             raise httpx.UnsupportedProtocol("The URL must start with http:// or https://.")
         # httpx has already turned a URL's user and password into a header.
         to = self._pool.destination(str(request.url.copy_with(username=None, password=None)))
-        # The body goes whole, so aiohttp gives it a length.
-        headers = [item for item in request.headers.multi_items() if item[0] != "transfer-encoding"]
-        for name, value in headers:
+        headers = {name: value for name, value in request.headers.items() if name not in FRAMING}
+        for name, value in headers.items():
             if CONTROL_CHARACTER.search(value):
                 raise httpx.LocalProtocolError(f"The {name} header holds a control character.")
         body = await request.aread()
@@ -65,9 +66,7 @@ class _Transport(httpx.AsyncBaseTransport):
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(
-        self, response: aiohttp.ClientResponse, source: Destination, seconds: float | None
-    ) -> None:
+    def __init__(self, response: Response, source: Destination, seconds: float | None) -> None:
         self._response = response
         self._source = source
         self._seconds = seconds
@@ -76,7 +75,7 @@ class _Body(httpx.AsyncByteStream):
         while True:
             with _as_httpx(self._source, self._seconds, httpx.ReadError):
                 async with asyncio.timeout(self._seconds):
-                    chunk = await read_some(self._response, self._source)
+                    chunk = await self._response.read()
             if not chunk:
                 return
             yield chunk

@@ -1,45 +1,42 @@
-"""Connections, kept for each proxy route, without aiohttp's limits on long and many streams."""
+"""Connections, kept for each host and proxy route, and not limited in number."""
 
+import asyncio
+import socket
 import ssl
-from collections import deque
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Self
-from urllib.parse import unquote, urlsplit
+import time
+from collections.abc import Hashable, Mapping
+from functools import partial
+from ipaddress import ip_address
+from typing import Self
+from weakref import WeakSet
 
-import aiohttp
-from aiohttp_socks import ProxyConnector, ProxyType
 from yarl import URL
 
-from zuno_net import faults, tls
+from zuno_net import faults, tls, tunnel
+from zuno_net.connection import Connection
+from zuno_net.destination import Destination
+from zuno_net.names import Names
 from zuno_net.proxies import proxy_for
-
-Headers = Mapping[str, str] | Iterable[tuple[str, str]]
+from zuno_net.response import Response
+from zuno_net.tunnel import Link
 
 IDLE_SECONDS = 50.0  # under the 60 s after which most load balancers drop a quiet connection
-MAX_HEADER_BYTES = 64 * 2**10
-READ_BUFFER_BYTES = 64 * 2**10  # reading pauses at twice this, until the caller catches up
-
-
-@dataclass(frozen=True, slots=True)
-class Destination:
-    """A URL with its route worked out, to be used for any number of requests."""
-
-    url: URL = field(repr=False)
-    proxy: str | None = field(repr=False)
-    trust: ssl.SSLContext | bool
-
-    def fault(self, error: BaseException) -> faults.NetworkError:
-        return faults.translate(error, str(self.url), self.proxy)
+SWEEP_SECONDS = 5.0
 
 
 class Pool:
-    """Follows no redirect, keeps no cookie, and limits only the time taken to connect."""
+    """Follows no redirect, keeps no cookie, and limits only the time taken to connect.
+
+    A network fault is a `NetworkError`. A bad proxy or certificate variable is a `ZunoError`.
+    """
 
     def __init__(self, env: Mapping[str, str], trust: ssl.SSLContext | None = None) -> None:
         self._env = env
-        self._trust = trust
-        self._sessions: dict[str | None, aiohttp.ClientSession] = {}
+        self._given_trust = trust
+        self._names = Names()
+        self._connections = WeakSet[Connection]()
+        self._idle: dict[Hashable, list[Connection]] = {}  # the latest used is last
+        self._sweep: asyncio.TimerHandle | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -48,84 +45,106 @@ class Pool:
         await self.close()
 
     async def close(self) -> None:
-        while self._sessions:
-            await self._sessions.popitem()[1].close()
+        if self._sweep:
+            self._sweep.cancel()
+        self._sweep, self._idle = None, {}
+        for connection in list(self._connections):
+            connection.close()
+        await asyncio.sleep(0)  # in which the loop closes their sockets
 
     def destination(self, url: str) -> Destination:
         """`url` is sent as it is written, since a signature may cover its escapes."""
         proxy = proxy_for(url, self._env)
-        secure = url.startswith("https:") or (proxy or "").startswith("https:")
         # Loading the authorities takes tens of milliseconds, which plain HTTP need not pay.
-        trust = (self._trust or tls.trust(self._env)) if secure else True
-        return Destination(URL(url, encoded=True), proxy, trust)
+        if url.startswith("https:") or (proxy or "").startswith("https:"):
+            self._trust()  # so that a bad file is reported before anything is sent
+        return Destination(URL(url, encoded=True), proxy)
 
     async def request(
-        self, method: str, to: Destination, headers: Headers, body: bytes, *, inflate: bool = True
-    ) -> aiohttp.ClientResponse:
-        """Return at the response's headers. The caller reads it to its end, or closes it."""
-        session = self._sessions.get(to.proxy) or self._open(to.proxy)
+        self,
+        method: str,
+        to: Destination,
+        headers: Mapping[str, str],
+        body: bytes,
+        *,
+        inflate: bool = True,
+    ) -> Response:
+        """Return at the response's headers. Not for HEAD, whose answer would seem cut short."""
+        head = to.head(method, headers, len(body))
+        connection = self.idle(to) or await self.connect(to)
+        response = connection.send(to, head, body, inflate=inflate)
         try:
-            return await session.request(
-                method,
-                to.url,
-                headers=headers,
-                data=body or None,
-                ssl=to.trust,
-                allow_redirects=False,
-                auto_decompress=inflate,
-            )
-        except faults.FOREIGN as error:
-            raise to.fault(error) from None
+            await response.head()
+        except BaseException:
+            response.close()
+            raise
+        return response
 
-    def _open(self, proxy: str | None) -> aiohttp.ClientSession:
-        socks = proxy if proxy and proxy.startswith("socks") else None
-        limits: dict[str, Any] = {"limit": 0, "keepalive_timeout": IDLE_SECONDS}
-        session = self._sessions[proxy] = aiohttp.ClientSession(
-            connector=_socks(socks, limits) if socks else aiohttp.TCPConnector(**limits),
-            proxy=None if socks else proxy,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None, connect=faults.CONNECT_SECONDS),
-            read_bufsize=READ_BUFFER_BYTES,
-            max_line_size=MAX_HEADER_BYTES,
-            max_field_size=MAX_HEADER_BYTES,
-        )
-        return session
+    def idle(self, to: Destination) -> Connection | None:
+        """A connection that is ready now. Send on it at once."""
+        waiting = self._idle.get(to.route)
+        while waiting:
+            if (connection := waiting.pop()).is_open:
+                return connection
+        return None
 
+    async def connect(self, to: Destination) -> Connection:
+        """A new connection. Send on it at once."""
+        link = Link(self._names.look_up)
+        try:
+            async with asyncio.timeout(faults.CONNECT_SECONDS):
+                await self._open(link, to)
+            connection = Connection(link, partial(self._keep, to.route))
+        except BaseException as error:
+            link.close()
+            if isinstance(error, faults.OF_CONNECTING):
+                raise to.fault(error) from None
+            raise
+        self._connections.add(connection)
+        return connection
 
-async def read_some(response: aiohttp.ClientResponse, source: Destination) -> bytes:
-    """All that has arrived since the last read, waiting if nothing has. Empty at the end."""
-    content = response.content
-    if content is aiohttp.EMPTY_PAYLOAD:
-        return b""
-    unread = content._buffer
-    try:
-        if not (unread or content.is_eof() or content.exception()):
-            await content._wait("read_some")
-        if len(unread) > 1:
-            # Each delta is an HTTP chunk, and aiohttp would restart its parser for each one.
-            unread.append(_take_all(unread))
-        return await content.readany()
-    except faults.FOREIGN as error:
-        # aiohttp reports a cut ahead of the bytes before it, which may hold the whole answer.
-        if unread:
-            return _take_all(unread)
-        raise source.fault(error) from None
+    async def _open(self, link: Link, to: Destination) -> None:
+        host, port = to.url.raw_host or "", to.url.port or 0
+        if to.proxy is None:
+            await link.dial(host, port)
+        else:
+            await link.dial_proxy(to.proxy, self._trust)
+            if not to.forwarded:
+                await tunnel.negotiate(link, to.proxy, await self._named_for(to.proxy, host), port)
+        if to.url.scheme == "https":
+            await link.secure(self._trust(), host.rstrip("."))
 
+    async def _named_for(self, proxy: str, host: str) -> tunnel.Host:
+        try:
+            return ip_address(host)
+        except ValueError:
+            if not proxy.startswith(("socks4:", "socks5:")):
+                return host
+        found = await self._names.look_up(host)
+        # IPv4 first: SOCKS4 has nothing else, and we cannot tell whether the proxy has IPv6.
+        return ip_address(min(found, key=lambda each: each[0] != socket.AF_INET)[4][0])
 
-def _take_all(pieces: deque[bytes]) -> bytes:
-    data = b"".join(pieces)
-    pieces.clear()
-    return data
+    def _trust(self) -> ssl.SSLContext:
+        return self._given_trust or tls.trust(self._env)
 
+    def _keep(self, route: Hashable, connection: Connection) -> None:
+        connection.idle_since = time.monotonic()
+        self._idle.setdefault(route, []).append(connection)
+        if self._sweep is None:
+            self._sweep_later()
 
-def _socks(proxy: str, limits: dict[str, Any]) -> ProxyConnector:
-    parts = urlsplit(proxy)
-    return ProxyConnector(
-        host=parts.hostname or "",
-        port=parts.port or 0,
-        proxy_type=ProxyType.SOCKS4 if parts.scheme.startswith("socks4") else ProxyType.SOCKS5,
-        username=unquote(parts.username or "") or None,
-        password=unquote(parts.password or "") or None,
-        rdns=parts.scheme in ("socks4a", "socks5h"),
-        **limits,
-    )
+    def _sweep_later(self) -> None:
+        self._sweep = asyncio.get_running_loop().call_later(SWEEP_SECONDS, self._close_stale)
+
+    def _close_stale(self) -> None:
+        oldest = time.monotonic() - (IDLE_SECONDS - SWEEP_SECONDS)
+        for route, waiting in list(self._idle.items()):
+            for connection in waiting:
+                if connection.idle_since < oldest:
+                    connection.close()
+            waiting[:] = (connection for connection in waiting if connection.is_open)
+            if not waiting:
+                del self._idle[route]
+        self._sweep = None
+        if self._idle:
+            self._sweep_later()

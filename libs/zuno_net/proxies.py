@@ -1,8 +1,9 @@
 """The proxy contract: which proxy, if any, carries a request. No I/O."""
 
+import base64
 import ipaddress
 from collections.abc import Mapping
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from zuno_proto.errors import Code, ZunoError
 
@@ -40,6 +41,19 @@ def public_form(url: str) -> str:
     """A URL's scheme, host and port, which are safe to show."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def login(proxy: str) -> tuple[bytes, bytes]:
+    parts = urlsplit(proxy)
+    return unquote_to_bytes(parts.username or ""), unquote_to_bytes(parts.password or "")
+
+
+def authorization(proxy: str) -> str:
+    """The header line that logs in to an HTTP proxy, if its URL has a login."""
+    pair = login(proxy)
+    if not any(pair):
+        return ""
+    return f"Proxy-Authorization: Basic {base64.b64encode(b':'.join(pair)).decode()}\r\n"
 
 
 def _first(env: Mapping[str, str], *names: str) -> tuple[str, str]:

@@ -3,11 +3,13 @@
 import asyncio
 from typing import cast
 
+from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from zuno_api import errors
 from zuno_proto.errors import Code, ZunoError
 
+WIRE = "zuno.wire"  # in a request's scope
 MAX_HEAD = 64 * 2**10
 SENDING_SECONDS = 120  # for a request's whole head, or for the next piece of its body
 READING_SECONDS = 600  # for a client that has stopped reading to go on
@@ -17,13 +19,25 @@ LINGER_SECONDS = 16
 LINGER_SHARE = 1 / 20  # of the grace, at most
 
 
-class _Corked:
-    """Sends an answer's head with its first bytes, which spares both ends a call and a wake-up."""
+class Wire:
+    """One answer's way to its client.
 
-    def __init__(self, transport: asyncio.Transport) -> None:
+    Its head goes with its first bytes, which spares both ends a call and a wake-up.
+    """
+
+    def __init__(self, transport: asyncio.Transport, flow: FlowControl) -> None:
         self._transport = transport
+        self._flow = flow
         self._head: bytes | None = None  # empty once it has gone
         self.is_closing = transport.is_closing
+
+    def has_room(self) -> bool:
+        return not (self._flow.write_paused or self.is_closing())
+
+    def write_chunk(self, data: bytes) -> None:
+        """More of a body that has begun, and has no stated length."""
+        if data:
+            self._transport.write(b"%x\r\n%b\r\n" % (len(data), data))
 
     def write(self, data: bytes) -> None:
         if self._head is None:
@@ -71,7 +85,8 @@ class Connection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._progress()
         super().on_headers_complete()
-        self.cycle.transport = cast(asyncio.Transport, _Corked(self.transport))
+        wire = cast(dict[str, object], self.scope)[WIRE] = Wire(self.transport, self.flow)
+        self.cycle.transport = cast(asyncio.Transport, wire)
         if self._leaving:
             self.cycle.keep_alive = False
 

@@ -70,7 +70,7 @@ class Changes:
                 await self._bus.append(team.AUDIT, failure)
                 raise
             finally:
-                await self._bus.publish(auth.CHANGED, Empty())
+                self._bus.publish(auth.CHANGED, Empty())
 
         # A caller who hangs up must not leave workers with a key that is gone.
         task = asyncio.create_task(make())

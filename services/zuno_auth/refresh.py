@@ -88,7 +88,7 @@ class Refresher:
             await self._bus.call(vault.SETTLE, vault.Settle(slot=slot, lease=lease))
             raise
         await self._store(vault.Settle(slot=slot, lease=lease, secret=entries.encode(renewed)))
-        await self._bus.publish(auth.CHANGED, Empty())
+        self._bus.publish(auth.CHANGED, Empty())
 
     async def _store(self, settle: vault.Settle) -> None:
         """The old token is spent, so wait out a vault that is restarting."""

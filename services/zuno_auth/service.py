@@ -42,7 +42,7 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     bus.serve(auth.ROTATE_KEY, lambda call, _: changes.rotate_key(call.member))
     bus.serve(auth.ERASE, lambda _, removed: changes.erase(removed.member_id))
     # An edit to `apiKey` or `env` changes credentials too.
-    bus.listen(config.CHANGED, lambda _: bus.tasks.spawn(bus.publish(auth.CHANGED, Empty())))
+    bus.listen(config.CHANGED, lambda _: bus.publish(auth.CHANGED, Empty()))
     try:
         yield
     finally:

@@ -41,7 +41,7 @@ class State:
             self._unannounced |= self._reload()
         # Before anyone learns a new key, workers are told to drop the old endpoint.
         if self._unannounced:
-            await self._bus.publish(config.CHANGED, Empty())
+            self._bus.publish(config.CHANGED, Empty())
             self._unannounced = False
         if not self._resolvers:
             raise ZunoError(Code.MISCONFIGURED, self.fault or "")

@@ -67,7 +67,7 @@ async def _fault(address: Address, authority: Authority) -> str | None:
         heard: list[str] = []
         await vault.subscribe(FORBIDDEN_TO_ROUTING, lambda subject, *_: heard.append(subject))
         await vault.flush()
-        await routing.publish(FORBIDDEN_TO_ROUTING, b"?")
+        routing.publish(FORBIDDEN_TO_ROUTING, b"?")
         await routing.flush()
         await vault.flush()
         return "lets routing reach the vault" if heard else None

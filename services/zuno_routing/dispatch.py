@@ -133,7 +133,7 @@ class Dispatcher:
         if conversation and not failure and tab.route is not routes[0]:
             stuck = routing.Stuck(conversation=conversation, model=tab.route.name)
             self._stick(stuck)
-            await self._bus.publish(routing.STUCK, stuck)
+            self._bus.publish(routing.STUCK, stuck)
         return tab.route, outcome
 
     async def _close(

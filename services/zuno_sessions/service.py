@@ -83,7 +83,7 @@ def _serve_members(bus: Bus, store: Store) -> None:
     async def interrupt(call: Call, ref: Ref) -> Session:
         info, turn = await store.write(call.member.id, ref.session, leases.interrupt)
         if turn:
-            await bus.publish(sessions.INTERRUPT_ASKED, sessions.TurnIds(turns=[turn]))
+            bus.publish(sessions.INTERRUPT_ASKED, sessions.TurnIds(turns=[turn]))
         return info
 
     async def export(call: Call, ref: Ref) -> Empty:

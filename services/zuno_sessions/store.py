@@ -167,7 +167,7 @@ class Store:
                 self.watchers.advance(record.name, record.last_event, record.appended)
                 advanced[record.name] = record.last_event
         if advanced and self._bus.link.connected:
-            await self._bus.publish(sessions.ADVANCED, sessions.Advanced(sessions=advanced))
+            self._bus.publish(sessions.ADVANCED, sessions.Advanced(sessions=advanced))
 
     def _hear(self, news: sessions.Advanced) -> None:
         for name, last in news.sessions.items():

@@ -105,7 +105,7 @@ class Handlers:
     ) -> None:
         async def change(call: Call, request: Request) -> Reply:
             reply = await self._db.write(lambda c: work(c, call.member, request))
-            await self._bus.publish(team.ACCESS_CHANGED, Empty())
+            self._bus.publish(team.ACCESS_CHANGED, Empty())
             if then:
                 await then(reply)
             return reply

@@ -4,16 +4,17 @@ for anything that the provider or the network did."""
 import asyncio
 import time
 from collections.abc import Mapping
-from contextlib import closing
+from typing import Literal
 
-from aiohttp import ClientResponse
-
+from zuno_net.connection import Connection
+from zuno_net.destination import Destination
 from zuno_net.faults import NetworkError
-from zuno_net.pool import Destination, Pool, read_some
+from zuno_net.pool import Pool
+from zuno_net.response import Response, Take
 from zuno_proto.errors import Failure, FailureKind
 from zuno_proto.stream import Delta, Event, Failed, Finish, Metered, PartEnd
 from zuno_wire.failures import http_failure, request_id
-from zuno_worker.pacing import Pace, Pacer
+from zuno_worker.pacing import Pacer
 from zuno_worker.receiver import Receiver, Result
 from zuno_worker.timers import Limits, Watchdog
 from zuno_worker.upstream import Upstream
@@ -32,8 +33,8 @@ class Attempt:
         self._to = to
         self._result = result
         self._began = began
-        self._scope = asyncio.timeout(None)
-        self._response: ClientResponse | None = None
+        self._connecting: asyncio.Timeout | None = None
+        self._response: Response | None = None
         self._cut: Failure | None = None  # why the body ended before the provider ended it
 
     async def run(
@@ -72,39 +73,67 @@ class Attempt:
     def _limits(self) -> Limits:
         return self._upstream.limits
 
-    async def _open(
-        self, pool: Pool, headers: Mapping[str, str], body: bytes
-    ) -> ClientResponse | None:
-        result = self._result
+    async def _open(self, pool: Pool, headers: Mapping[str, str], body: bytes) -> Response | None:
+        result, to = self._result, self._to
         try:
-            async with self._scope:
-                response = self._response = await pool.request("POST", self._to, headers, body)
-        except TimeoutError:
-            result.failure = self._limits.failure(self._watchdog.expired or "unknown")
-        except NetworkError as error:
-            kind = FailureKind.FATAL if error.lasting else FailureKind.TRANSIENT
-            result.failure = Failure(kind=kind, phase="response_headers", reason=str(error))
-        else:
-            result.status, result.headers = response.status, response.headers
-            if self._watchdog.expired:  # in the very turn of the loop that brought the headers
-                self._interrupt()
-            return response
-        return None
+            if self._watchdog.expired:  # a retry can begin after its window has closed
+                raise TimeoutError
+            head = to.head("POST", headers, len(body))
+            connection = pool.idle(to) or await self._connect(pool)
+            response = self._response = connection.send(to, head, body)
+            await response.head()
+        except (NetworkError, TimeoutError) as error:
+            if phase := self._watchdog.expired:
+                result.failure = self._limits.failure(phase)
+            else:
+                lasting = isinstance(error, NetworkError) and error.lasting
+                kind = FailureKind.FATAL if lasting else FailureKind.TRANSIENT
+                result.failure = Failure(kind=kind, phase="response_headers", reason=str(error))
+            return None
+        result.status = response.status
+        return response
 
-    async def _read_stream(self, response: ClientResponse, pacer: Pacer, to: Receiver) -> None:
-        decoder = to.decoder(self._upstream.route)
-        with closing(Pace(pacer, response)) as pace:
-            while chunk := await self._read(response, MAX_STREAM_BYTES):
-                await to.receive(self._note(decoder.feed(chunk)))
-                if decoder.done:
-                    return
-                if self._result.produced_output:
-                    pace.after_output()
+    async def _connect(self, pool: Pool) -> Connection:
+        async with asyncio.timeout(None) as self._connecting:
+            connection = await pool.connect(self._to)
+        if self._watchdog.expired:  # in the very turn of the loop that connected
+            connection.close()
+            raise TimeoutError
+        return connection
+
+    async def _read_stream(self, response: Response, pacer: Pacer, to: Receiver) -> None:
+        decoder, offer = to.decoder(self._upstream.route), to.call.outlet.offer
+        unsent, reads = b"", 0
+
+        def take(chunk: bytes) -> bool:
+            nonlocal unsent, reads
+            if response.size > MAX_STREAM_BYTES:
+                return self._too_large(MAX_STREAM_BYTES)
+            frame = to.frame(self._note(decoder.feed(chunk)))
+            if frame and not offer(frame):
+                unsent = frame
+            if unsent or decoder.done:
+                return False
+            self._watchdog.reading()
+            if self._result.produced_output:
+                reads += 1
+                pacer.after_output(response, reads)
+            return True
+
+        await self._feed(response, take)
+        while unsent:
+            frame, unsent = unsent, b""
+            await to.call.send(frame)
+            if not decoder.done:
+                await self._feed(response, take)
+        if decoder.done:
+            return
         # What cuts a stream after its answer is whole does no harm, and only the decoder knows.
         events = decoder.close()
         if self._cut and not (events and type(events[-1]) is Finish):
             events = [*(event for event in events if type(event) is Metered), Failed(self._cut)]
-        await to.receive(self._note(events))
+        if frame := to.frame(self._note(events)):
+            await to.call.send(frame)
 
     def _note(self, events: list[Event]) -> list[Event]:
         result = self._result
@@ -120,51 +149,54 @@ class Attempt:
                 return events[:-1]
         return events
 
-    async def _read_error(self, response: ClientResponse) -> None:
+    async def _read_error(self, response: Response) -> None:
         body = await self._read_whole(response, MAX_ERROR_BYTES)
-        headers = {name.lower(): value for name, value in response.headers.items()}
-        failure = self._result.failure = http_failure(response.status, headers, body, time.time())
+        failure = http_failure(response.status, response.headers, body, time.time())
         if self._cut:
             failure.phase = self._cut.phase
             failure.reason = f"Status {response.status}, and no whole body. {self._cut.reason}"
-        self._result.body = self._upstream.redactor.body(body)
+        self._result.failure, self._result.body = failure, self._upstream.redactor.body(body)
 
-    async def _read_whole(self, response: ClientResponse, limit: int) -> bytes:
+    async def _read_whole(self, response: Response, limit: int) -> bytes:
         """Empty unless it all came: a part could end in half a secret, which no search finds."""
         chunks = []
-        while chunk := await self._read(response, limit):
+
+        def take(chunk: bytes) -> bool:
             chunks.append(chunk)
+            self._watchdog.reading()
+            return response.size <= limit or self._too_large(limit)
+
+        await self._feed(response, take)
         return b"" if self._cut else b"".join(chunks)
 
-    async def _read(self, response: ClientResponse, limit: int) -> bytes:
-        """Empty at the end of the body, or once `_cut` says why there is no more."""
+    async def _feed(self, response: Response, take: Take) -> None:
+        """Until `take` has had enough, the body ends, or `_cut` says why there is no more."""
         self._watchdog.reading()
         try:
-            chunk = await read_some(response, self._to)
+            await response.feed(take)
         except NetworkError as error:
             if phase := self._watchdog.expired:
                 self._cut = self._limits.failure(phase)
             else:
                 code = "upstream_stream_incomplete"
                 self._cut = Failure(kind=FailureKind.STREAM, code=code, reason=str(error))
-            return b""
         self._watchdog.busy()
-        if response.content.total_bytes > limit:
-            reason = f"The provider's answer is larger than the limit of {limit / 2**20:g} MB."
-            self._cut = Failure(kind=FailureKind.PROTOCOL, reason=reason)
-            return b""
-        return chunk
+
+    def _too_large(self, limit: int) -> Literal[False]:
+        reason = f"The provider's answer is larger than the limit of {limit / 2**20:g} MB."
+        self._cut = Failure(kind=FailureKind.PROTOCOL, reason=reason)
+        return False
 
     def _interrupt(self) -> None:
-        if self._response is None:
-            self._scope.reschedule(0)
-        elif not self._response.content.is_eof():
+        if self._response:
             # This fails the next read. Cancelling the task could tear a frame that it is sending.
             self._response.close()
+        elif self._connecting:
+            self._connecting.reschedule(0)
 
     def _release(self, finished: bool) -> None:
         response = self._response
-        if response is None or response.closed:
+        if response is None or response.connection is None:
             return
         if finished:
             # The body's own end is usually just behind the last event, and frees the connection

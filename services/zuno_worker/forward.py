@@ -54,6 +54,7 @@ class _Client(Receiver):
     """Sends one frame for each read, apart from the last, which leaves with the reply."""
 
     _reply: Relayed | Translated
+    _translated: Translated | None
     _decoder: Decoding
     _finish: Finish
 
@@ -64,24 +65,28 @@ class _Client(Receiver):
         self._sent = False
 
     def decoder(self, route: Route) -> Decoding:
-        self._reply = self._new_reply()
+        reply = self._reply = self._new_reply()
         decoder = CODECS[route.wire].decoder(route)
-        self._decoder = Tee(decoder, self._reply) if isinstance(self._reply, Relayed) else decoder
+        if isinstance(reply, Relayed):
+            self._decoder, self._translated = Tee(decoder, reply), None
+        else:
+            self._decoder, self._translated = decoder, reply
         return self._decoder
 
     def committed(self) -> bool:
         return self._sent
 
-    async def receive(self, events: list[Event]) -> None:
-        if isinstance(self._reply, Translated):
-            self._reply.take(events)
-        if not self._decoder.done:
-            if frame := self._reply.drain():
-                if not self._sent:
-                    self._sent, frame = True, self._preface + frame
-                await self.call.send(frame)
-        elif events and isinstance(events[-1], Finish):
-            self._finish = events[-1]
+    def frame(self, events: list[Event]) -> bytes:
+        if self._translated:
+            self._translated.take(events)
+        if self._decoder.done:
+            if events and isinstance(events[-1], Finish):
+                self._finish = events[-1]
+            return b""
+        frame = self._reply.drain()
+        if frame and not self._sent:
+            self._sent, frame = True, self._preface + frame
+        return frame
 
     async def close(self, result: Result) -> bytes:
         if result.failure is None and self._finish.reason == "error":

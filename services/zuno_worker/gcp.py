@@ -19,9 +19,10 @@ from typing import Any
 import google.auth
 from google.auth.exceptions import GoogleAuthError, TransportError
 
-from zuno_net.faults import FOREIGN, NetworkError
-from zuno_net.pool import Pool, read_some
+from zuno_net.faults import NetworkError
+from zuno_net.pool import Pool
 from zuno_net.proxies import public_form
+from zuno_proto import USER_AGENT
 from zuno_proto.config import Target
 from zuno_proto.errors import Code, ZunoError
 from zuno_worker import endpoints
@@ -163,7 +164,7 @@ class Google:
             return exchange.result(seconds)
         except NetworkError as error:
             raise TransportError(str(error)) from None
-        except FOREIGN:
+        except TimeoutError:
             exchange.cancel()
             raise TransportError(f"{public_form(url)} did not answer in {seconds:g} s") from None
 
@@ -171,10 +172,11 @@ class Google:
         self, method: str, url: str, headers: Mapping[str, str], body: bytes
     ) -> _Answer:
         to = self._pool.destination(url)
-        response = await self._pool.request(method, to, headers, body)
+        named = {"user-agent": USER_AGENT} | {key.lower(): value for key, value in headers.items()}
+        response = await self._pool.request(method, to, named, body)
         data = b""
         try:
-            while len(data) < MAX_ANSWER_BYTES and (chunk := await read_some(response, to)):
+            while len(data) < MAX_ANSWER_BYTES and (chunk := await response.read()):
                 data += chunk
         finally:
             response.close()

@@ -38,11 +38,10 @@ class _Frames(Receiver):
         self._sent = sent
 
     async def sending(self, attempt: int) -> None:
-        await self.receive([replace(self._sent, attempt=attempt)])
+        await self.call.send(self.frame([replace(self._sent, attempt=attempt)]))
 
-    async def receive(self, events: list[Event]) -> None:
-        if events:
-            await self.call.send(_dump({"events": events}))
+    def frame(self, events: list[Event]) -> bytes:
+        return _dump({"events": events}) if events else b""
 
     async def rolling_back(self, rollback: Rollback) -> None:
-        await self.receive([rollback])
+        await self.call.send(self.frame([rollback]))

@@ -1,7 +1,6 @@
 """The caller's side of `Sender`: what it is told along the way, and what it gets at the end."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from zuno_bus import Call
@@ -40,8 +39,9 @@ class Receiver:
     async def sending(self, attempt: int) -> None:
         """An attempt, counted from 1, is about to go out."""
 
-    async def receive(self, events: list[Event]) -> None:
-        """Called once for each read, events or none. `Failed` goes to the result instead."""
+    def frame(self, events: list[Event]) -> bytes:
+        """What to send the caller for one read, if anything. `Failed` goes to the result."""
+        return b""
 
     async def rolling_back(self, rollback: Rollback) -> None:
         """The attempt failed, and another follows after `rollback.delay`."""
@@ -58,7 +58,6 @@ class Result:
     first_token_ms: int | None = None  # since the first attempt began
     cancelled: bool = False
     status: int | None = None
-    headers: Mapping[str, str] = field(default_factory=dict)  # the provider's, in any letter case
     body: bytes = b""  # of an HTTP error, or of a `fetch`
 
     def outcome(self, kind: type[AnyOutcome], **more: Any) -> AnyOutcome:

@@ -6,7 +6,7 @@ import re
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 
-from zuno_net.pool import Destination
+from zuno_net.destination import Destination
 from zuno_proto.auth import Credential
 from zuno_proto.base import now_ms
 from zuno_proto.config import Target

@@ -334,7 +334,7 @@ async def test_news_drops_every_replicas_cache(join):
         await caches[-1].get("key")
     facts["key"] = "new"
     assert [await cache.get("key") for cache in caches] == ["old", "old"]
-    await (await join("config")).publish(config.CHANGED, Empty())
+    (await join("config")).publish(config.CHANGED, Empty())
 
     async def fresh():
         return [await cache.get("key") for cache in caches] == ["new", "new"]

@@ -26,7 +26,7 @@ async def hears(listener, pattern, speaker, subject):
     heard = []
     await listener.link.subscribe(pattern, lambda *message: heard.append(message))
     await listener.link.flush()
-    await speaker.link.publish(subject, b"?")
+    speaker.link.publish(subject, b"?")
     await speaker.link.flush()
     await listener.link.flush()
     return bool(heard)
@@ -97,10 +97,10 @@ async def test_a_reply_cannot_be_steered_and_a_bad_one_harms_nobody(cluster):
     stale = frames.encode(frames.Ask("req_1", now_ms() - 60_000, 30, 2, 2, b"{}"))
     subject, own = "zuno.worker.generate.routing._", "inbox.routing._."
     for reply in ("inbox.api._.c.1", "zuno.auth.x.worker._", own + "c.*", own + "c." + "x" * 900):
-        await caller.link.publish(subject, ask, reply)
-    await caller.link.publish(subject, b"\xc1garbage", own + "c.1")
-    await caller.link.publish(subject, stale, own + "c.2")
-    await caller.link.publish(subject, ask, own + "c.3")
+        caller.link.publish(subject, ask, reply)
+    caller.link.publish(subject, b"\xc1garbage", own + "c.1")
+    caller.link.publish(subject, stale, own + "c.2")
+    caller.link.publish(subject, ask, own + "c.3")
     assert await eventually(lambda: handled) == [own + "c.3"]
 
 
@@ -147,7 +147,7 @@ async def test_a_connection_that_nats_closes_for_good_is_rebuilt(cluster):
     await server.start()
     rebuilt = asyncio.Event()
     server.link.on_reconnect = rebuilt.set
-    await server.link.publish("inbox.routing._." + "x" * 5000, b"?")
+    server.link.publish("inbox.routing._." + "x" * 5000, b"?")
     await rebuilt.wait()
     await server.link.flush()
     assert await caller.call(PING, Empty()) == Empty()

@@ -223,7 +223,7 @@ async def _talk_nonsense(messages):
             subjects = (addresses.request(ECHO, *peer), peer.control("worker"))
             for message in messages:
                 subject, call, payload = choose(message, subjects, "01")
-                await link.publish(subject, payload, f"{peer.inbox}fuzz.{call}")
+                link.publish(subject, payload, f"{peer.inbox}fuzz.{call}")
                 await asyncio.sleep(0)
                 await asyncio.sleep(0)
             replica.server.tick()

@@ -13,7 +13,6 @@ from tests.standins.proxies import HANG, Proxy
 from tests.standins.threaded import tls_context
 from zuno_net import faults
 from zuno_net.client import open_client
-from zuno_net.pool import Pool, read_some
 from zuno_proto.errors import ZunoError
 
 
@@ -136,21 +135,3 @@ async def test_a_proxy_that_never_answers_meets_the_connect_limit(monkeypatch, k
         async with open_client({"ALL_PROXY": proxy.url}) as client:
             with pytest.raises(httpx.ConnectError, match=r"through the proxy .* timed out"):
                 await client.get("https://vendor.test/")
-
-
-async def test_bytes_that_came_before_a_cut_are_read_before_it_is_reported(serve):
-    async def cut(request):
-        response = web.StreamResponse()
-        await response.prepare(request)
-        await response.write(b"all of it")
-        request.transport.close()
-        return response
-
-    async with Pool({}) as pool:
-        to = pool.destination(await serve(cut))
-        response = await pool.request("GET", to, {}, b"")
-        await eventually(response.content.exception)
-        assert await read_some(response, to) == b"all of it"
-        with pytest.raises(faults.NetworkError, match="closed early"):
-            await read_some(response, to)
-        response.close()

@@ -221,7 +221,7 @@ class Conversation:
             async for frame in stream:
                 events += json.loads(frame)
                 if interrupt and b"text.delta" in frame:
-                    await stream.cancel()
+                    stream.cancel()
         self.id = stream.reply.session
         return events
 

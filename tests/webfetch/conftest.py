@@ -10,7 +10,7 @@ import trustme
 from tests.standins.proxies import Proxy
 from tests.standins.threaded import tls_context
 from zuno_net import public
-from zuno_net.public.tunnel import Link
+from zuno_net.tunnel import Link
 
 
 class Web:

@@ -72,7 +72,7 @@ async def test_a_dead_proxy_is_named_and_never_bypassed(rig, provider, kind):
 @pytest.mark.parametrize(
     ("kind", "lasting", "passing"),
     [
-        ("http", [403, 407, 501], [429, 502, DROP, b"nonsense\r\n\r\n"]),
+        ("http", [403, 407, 501, b"nonsense\r\n\r\n"], [429, 502, DROP]),
         ("socks5", [0x02, 0x08], [0x01, 0x05, DROP]),
         ("socks4", [0x5D], [0x5B, DROP]),
     ],

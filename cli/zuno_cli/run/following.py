@@ -65,7 +65,7 @@ async def _to_the_end(stream: Stream[TurnEnded], reading: asyncio.Task[TurnEnded
     try:
         return await asyncio.shield(reading)
     except asyncio.CancelledError:
-        await stream.cancel()
+        stream.cancel()
         await asyncio.wait([reading])
         if not reading.exception():
             note(f"Interrupted. What was said so far is in session {reading.result().session}.")

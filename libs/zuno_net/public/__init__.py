@@ -12,24 +12,24 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import h11
 from yarl import URL
 
-from zuno_net import faults
-from zuno_net.faults import NetworkError
-from zuno_net.public.tunnel import Link
+from zuno_net.connection import Connection
+from zuno_net.destination import Destination
+from zuno_net.faults import NetworkError, NotHttp
 from zuno_net.public.walk import Resolver, WalkLimits, connect, resolve_locally
+from zuno_net.tunnel import Link
 from zuno_proto import USER_AGENT
 
 MAX_URL_LENGTH = 8192
 HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
 REDIRECTS = (301, 302, 303, 307, 308)
-HEADERS = [
-    ("User-Agent", USER_AGENT),
-    ("Accept", "text/markdown, text/html, text/plain, application/json, */*;q=0.1"),
-    ("Accept-Encoding", "gzip"),
-    ("Connection", "close"),
-]
+HEADERS = {
+    "User-Agent": USER_AGENT,
+    "Accept": "text/markdown, text/html, text/plain, application/json, */*;q=0.1",
+    "Accept-Encoding": "gzip",
+    "Connection": "close",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,9 +110,7 @@ async def _get(url: URL, env: Mapping[str, str], resolve: Resolver, limits: Limi
     link = await connect(url, env, resolve, limits)
     try:
         status, headers, body = await _exchange(link, url, limits.body_bytes)
-    except (OSError, EOFError) as error:
-        raise faults.translate(error, str(url), None) from None
-    except h11.ProtocolError:
+    except NotHttp:
         raise _final(f"The answer from {url.raw_host} is not valid HTTP.") from None
     finally:
         link.close()
@@ -126,36 +124,18 @@ async def _get(url: URL, env: Mapping[str, str], resolve: Resolver, limits: Limi
 
 async def _exchange(link: Link, url: URL, limit: int) -> tuple[int, dict[str, str], bytes]:
     """Reading stops as soon as the body is over the limit, and before a redirect's body."""
-    http = h11.Connection(h11.CLIENT, max_incomplete_event_size=64 * 2**10)
-    host = ("Host", url.host_port_subcomponent or "")
-    link.send(
-        http.send(h11.Request(method="GET", target=url.raw_path_qs, headers=[host, *HEADERS]))
-    )
-    http.send(h11.EndOfMessage())
-    status, body = 0, bytearray()
-    headers: dict[str, str] = {}
-    while len(body) <= limit and not _is_redirect(status, headers):
-        match event := _next_event(http):
-            case h11.NEED_DATA:
-                http.receive_data(await link.reader.read(64 * 2**10))
-            case h11.Response():
-                status = event.status_code
-                headers = {k.decode(): v.decode(errors="replace") for k, v in event.headers}
-            case h11.Data():
-                body += event.data
-            case h11.EndOfMessage():
-                break
-    return status, headers, bytes(body)
-
-
-def _next_event(http: h11.Connection) -> object:
+    to = Destination(url, None)
     try:
-        return http.next_event()
-    except h11.RemoteProtocolError:
-        _, closed = http.trailing_data
-        if closed:
-            raise EOFError from None
-        raise
+        response = Connection(link).send(to, to.head("GET", HEADERS, 0), b"", inflate=False)
+    except EOFError as error:
+        raise to.fault(error) from None
+    await response.head()
+    status, headers, body = response.status, response.headers, bytearray()
+    while len(body) <= limit and not _is_redirect(status, headers):
+        if not (chunk := await response.read()):
+            break
+        body += chunk
+    return status, headers, bytes(body)
 
 
 def _gunzip(body: bytes, limit: int) -> bytes:

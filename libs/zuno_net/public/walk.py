@@ -4,17 +4,17 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import ip_address
 from itertools import zip_longest
-from urllib.parse import urlsplit
 
 from yarl import URL
 
-from zuno_net import faults, tls
+from zuno_net import faults, names, tls
 from zuno_net.faults import NetworkError
 from zuno_net.proxies import proxy_for
 from zuno_net.public.addresses import Address, is_public
-from zuno_net.public.tunnel import AddressRefused, Link, negotiate
+from zuno_net.tunnel import AddressRefused, Link, negotiate
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 
@@ -27,8 +27,7 @@ class WalkLimits:
 
 
 async def resolve_locally(host: str) -> list[str]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    return [str(address[0]) for *_, address in found]
+    return [str(address[0]) for *_, address in await names.look_up(host)]
 
 
 async def connect(url: URL, env: Mapping[str, str], resolve: Resolver, limits: WalkLimits) -> Link:
@@ -95,10 +94,8 @@ async def _open(
     try:
         async with asyncio.timeout(seconds):
             if proxy:
-                via = urlsplit(proxy)
-                await link.dial(via.hostname or "", via.port or 0)
-                if via.scheme == "https":
-                    await link.secure(tls.trust(env), via.hostname or "")
+                await link.dial_proxy(proxy, partial(tls.trust, env))
+                # Plain HTTP is tunnelled too: a forwarding proxy would put the address in Host.
                 await negotiate(link, proxy, address, port)
             else:
                 await link.dial(str(address), port)

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Mapping
 
-from starlette.types import Receive, Send
+from starlette.types import Receive, Scope, Send
 
+from zuno_api.connection import WIRE, Wire
 from zuno_wire.inbound import dropped
 from zuno_wire.inbound.errors import Refusal
 from zuno_wire.inbound.escort import Escort
@@ -43,7 +44,8 @@ class Delivery:
     `escort` is None for a client that wants a whole body.
     """
 
-    def __init__(self, receive: Receive, send: Send, escort: Escort | None) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, escort: Escort | None) -> None:
+        self._wire: Wire = scope[WIRE]
         self._receive = receive
         self._send = send
         self._escort = escort
@@ -71,6 +73,14 @@ class Delivery:
         if comment:
             self._headers = [*EVENTS, dropped.header_of(comment)]
         return self._write(comment + self._escort.relay(data))
+
+    def offer(self, data: bytes) -> bool:
+        """`frame` for any but the first, if the client has room. It spares a task's wake-up."""
+        if not (self._escort and self._wire.has_room()):
+            return False
+        self._due = self._loop.time() + KEEP_ALIVE_SECONDS
+        self._wire.write_chunk(self._escort.relay(data))
+        return True
 
     async def finish(self, last: bytes, headers: Mapping[str, str]) -> None:
         if self._escort and self._streaming:

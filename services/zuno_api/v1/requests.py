@@ -88,7 +88,7 @@ async def _forward(
         headers=headers,
     )
     escort = escort_for(wire, REQUEST_ID.get(), head.model) if request.stream else None
-    delivery = Delivery(receive, send, escort)
+    delivery = Delivery(scope, receive, send, escort)
     stream = caller.stream(routing.FORWARD, request, body)
     del body
     reply = None
@@ -97,6 +97,7 @@ async def _forward(
             async with stream:
                 async for frame in stream:
                     await delivery.frame(frame)
+                    stream.shortcut = delivery.offer
             reply = stream.reply
     except ZunoError as error:
         await delivery.refuse(_refusal(wire, error))

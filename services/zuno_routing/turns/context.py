@@ -97,7 +97,7 @@ async def _outcome(stream: Stream[Outcome], hear: Callable[[Event], None]) -> Ou
         # What was already on its way belongs to the partial answer, and its usage is owed.
         with suppress(ZunoError, TimeoutError):
             async with asyncio.timeout(LAST_WORD_SECONDS):
-                await stream.cancel()
+                stream.cancel()
                 return await listen()
         raise
 

@@ -1,0 +1,66 @@
+"""A server that answers each request with the bytes that a test gives it, and a pool to ask it."""
+
+import asyncio
+import contextlib
+import re
+import ssl
+
+import trustme
+
+from tests.standins.threaded import tls_context
+from zuno_net.pool import Pool
+
+OK = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"
+CHUNKED = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"
+
+
+def chunk(data):
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+async def body_of(response):
+    body = b""
+    while data := await response.read():
+        body += data
+    return body
+
+
+class Peer:
+    def __init__(self, scheme="http", ca=None):
+        self.scheme, self.ca = scheme, ca or trustme.CA()
+        self.requests, self.writers, self.ended = [], [], 0
+        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.ca.configure_trust(trust)
+        self.env = {}
+        self.pool = Pool(self.env, trust)
+        self._answers = []
+
+    async def __aenter__(self):
+        tls = tls_context(self.ca, ["127.0.0.1", "localhost"]) if self.scheme == "https" else None
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, ssl=tls)
+        self.port = self._server.sockets[0].getsockname()[1]
+        return self
+
+    async def __aexit__(self, *_):
+        await self.pool.close()
+        self._server.close()
+        for writer in self.writers:
+            writer.transport.abort()
+
+    async def ask(self, answer=OK, *, close=False, host="127.0.0.1", path="/", body=b"", **headers):
+        self._answers.append((answer, close))
+        to = self.pool.destination(f"{self.scheme}://{host}:{self.port}{path}")
+        return await self.pool.request("POST", to, headers, body)
+
+    async def _serve(self, reader, writer):
+        self.writers.append(writer)
+        with contextlib.suppress(OSError, EOFError):
+            while True:
+                head = await reader.readuntil(b"\r\n\r\n")
+                size = int(re.search(rb"Content-Length: (\d+)", head)[1])
+                self.requests.append(head + await reader.readexactly(size))
+                answer, close = self._answers.pop(0)
+                writer.write(answer)
+                if close:
+                    writer.close()
+        self.ended += 1
