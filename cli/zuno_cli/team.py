@@ -10,12 +10,12 @@ import click
 from zuno_cli.connection import asynchronous, connect
 from zuno_cli.figures import budget_line, dollars, local_time
 from zuno_cli.output import json_option, note, plain, say, say_json, say_table
-from zuno_cli.queries import When, checked, pages
+from zuno_cli.queries import M, When, checked, pages
 from zuno_proto import team as service
 from zuno_proto.base import Empty, now_ms
 from zuno_proto.limits import Budget, Gauge, Spend
 from zuno_proto.paging import Paged
-from zuno_proto.subjects import Endpoint, Reply, Request
+from zuno_proto.subjects import Endpoint, Reply
 from zuno_proto.team import MemberInfo, TokenInfo
 
 LIMITS = {
@@ -49,7 +49,7 @@ def _changes(options: dict[str, str | None]) -> dict[str, Any]:
     return changes
 
 
-async def _call(endpoint: Endpoint[Request, Reply], **fields: object) -> Reply:
+async def _call(endpoint: Endpoint[M, Reply], **fields: object) -> Reply:
     request = checked(endpoint.request, **fields)
     async with connect() as zuno:
         return await zuno.bus.call(endpoint, request)

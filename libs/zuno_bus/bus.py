@@ -6,8 +6,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Self, cast
 
-from pydantic import ValidationError
-
 from zuno_bus import addresses, frames
 from zuno_bus.addresses import MEMBER, Identity
 from zuno_bus.cache import Cache, Key, Value
@@ -169,7 +167,7 @@ class Bus:
             cache.clear()
 
     def _on_news(self, topic: Topic[Any], _subject: str, _reply: str, data: bytes) -> None:
-        message = topic.message.model_validate_json(data)
+        message = frames.load(topic.message, data)
         for hear in self._listeners[topic]:
             hear(message)
 
@@ -177,8 +175,8 @@ class Bus:
         valid = []
         for record in records:
             try:
-                valid.append(ledger.message.model_validate_json(record))
-            except ValidationError:  # it would hold up its ledger for ever
+                valid.append(frames.load(ledger.message, record))
+            except ValueError:  # it would hold up its ledger for ever
                 log.error("An unreadable record on %s was dropped.", addresses.ledger(ledger))
         if valid:
             await self._consumers[ledger](valid)

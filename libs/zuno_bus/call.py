@@ -8,7 +8,7 @@ from collections.abc import Coroutine
 from zuno_bus import frames
 from zuno_bus.addresses import Identity
 from zuno_bus.frames import Ask, Kind, Say
-from zuno_bus.link import Link
+from zuno_bus.post import Post
 from zuno_proto.base import Model
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.team import Member
@@ -19,13 +19,13 @@ UPLOAD_SECONDS = 15
 class Outlet:
     """Sends to one inbox, in chunks that fit, never more than a window ahead of the reader."""
 
-    def __init__(self, link: Link, service: str, subject: str, offset: int = 0) -> None:
+    def __init__(self, post: Post, subject: str, offset: int = 0) -> None:
         self.subject = subject
         self.offset = offset
         self.upload: asyncio.Future[bytes] | None = None
-        self._link = link
-        self._service = service
-        self._chunk = link.max_payload - frames.OVERHEAD
+        self._post = post
+        self._service = post.service
+        self._chunk = post.link.max_payload - frames.OVERHEAD
         self._read = offset
         self._room: asyncio.Event | None = None
 
@@ -38,7 +38,8 @@ class Outlet:
         """Send a frame, unless that would take waiting or more than one message."""
         if self.offset - self._read > frames.WINDOW or len(frame) > self._chunk:
             return False
-        self._emit(Say(Kind.FRAME, self._service, frame))
+        self._post.bundle(self.subject, Say(Kind.FRAME, self._service, frame, self.offset))
+        self.offset += len(frame) + frames.FRAME_COST
         return True
 
     async def send(self, kind: Kind, data: bytes, head_size: int = 0, relayed: int = 0) -> None:
@@ -71,7 +72,7 @@ class Outlet:
 
     def signal(self, kind: Kind, data: bytes, offset: int = 0) -> None:
         """Send outside the numbered stream, whatever the reader has yet to read."""
-        self._link.publish(self.subject, frames.encode(Say(kind, self._service, data, offset)))
+        self._post.send(self.subject, Say(kind, self._service, data, offset))
 
     async def _wait_for_room(self) -> None:
         while self.offset - self._read > frames.WINDOW:
@@ -81,7 +82,7 @@ class Outlet:
     def _emit(self, say: Say) -> None:
         say.offset = self.offset
         self.offset += len(say.data) + frames.FRAME_COST
-        self._link.publish(self.subject, frames.encode(say))
+        self._post.send(self.subject, say)
 
 
 class Call:

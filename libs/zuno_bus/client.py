@@ -92,7 +92,12 @@ class Client:
             stream.deliver(frames.decode_say(data) if data else _not_running(stream))
         elif data:
             say = frames.decode_say(data)
-            if say.kind is Kind.BEAT:
+            if say.kind is Kind.BUNDLE:
+                for call_id, frame in frames.decode_bundle(say.data):
+                    if stream := self._streams.get(call_id):
+                        stream.silent_ticks = 0
+                        stream.deliver(frame)
+            elif say.kind is Kind.BEAT:
                 for alive in say.data.decode().split():
                     if stream := self._streams.get(alive):
                         stream.silent_ticks = 0

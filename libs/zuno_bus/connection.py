@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import ssl
 import sys
 from collections.abc import Awaitable, Callable
@@ -56,6 +57,8 @@ class Client(nats.aio.client.Client):
         super().__init__()
         self._receivers: dict[int, Receiver] = {}
         self._writing = False
+        self._answers: dict[str, asyncio.Future[bytes]] = {}
+        self._answers_at = ""
 
     async def listen(self, subject: str, queue: str, receive: Receiver) -> Subscription:
         """`receive` still gets what was on its way when the subscription ended."""
@@ -74,6 +77,24 @@ class Client(nats.aio.client.Client):
         if not self._writing:
             self._writing = True
             asyncio.get_running_loop().call_soon(self._write)
+
+    async def ask(self, subject: str, data: bytes, seconds: float) -> bytes:
+        """nats-py's `request` at a fifth of its cost. The answer is empty if nobody listens."""
+        if not self._answers_at:
+            self._answers_at = f"{self.new_inbox()}."
+            await self.listen(f"{self._answers_at}*", "", self._answered)
+        reply = self._answers_at + os.urandom(8).hex()
+        answer = self._answers[reply] = asyncio.Future[bytes]()
+        self.post(subject, data, reply)
+        try:
+            async with asyncio.timeout(seconds):
+                return await answer
+        finally:
+            del self._answers[reply]
+
+    def _answered(self, subject: str, _reply: str, data: bytes) -> None:
+        if (answer := self._answers.get(subject)) and not answer.done():
+            answer.set_result(data)
 
     def _write(self) -> None:
         self._writing = False

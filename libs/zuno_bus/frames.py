@@ -3,13 +3,16 @@
 A body is a model's JSON (the head) followed by bytes that nobody on the way parses (the blob).
 """
 
+from collections.abc import Callable
 from enum import IntEnum
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import msgspec
+from pydantic import ValidationError
 
-from zuno_proto.base import Model
+from zuno_proto.base import Brief, Model, Payload
 from zuno_proto.errors import Code, ZunoError
+from zuno_proto.subjects import Reply
 
 MAX_BODY = 128 * 2**20
 WINDOW = 512 * 2**10  # a stream's bytes on their way and unread
@@ -39,6 +42,7 @@ class Kind(IntEnum):
     ERROR = 3
     PULL = 4  # the data names the replica, and the offset is how many bytes it still lacks
     BEAT = 5
+    BUNDLE = 6  # the data is frames of several calls, each after its call's id
 
 
 class Say(msgspec.Struct, array_like=True):
@@ -75,10 +79,39 @@ encode = msgspec.msgpack.Encoder().encode
 decode_ask = msgspec.msgpack.Decoder(Ask).decode
 decode_say = msgspec.msgpack.Decoder(Say).decode
 decode_control = msgspec.msgpack.Decoder(Control).decode
+decode_bundle = msgspec.msgpack.Decoder(list[tuple[str, Say]]).decode
+_dump_brief = msgspec.json.Encoder(enc_hook=Model.model_dump).encode
+_loaders: dict[type, Callable[[bytes], Any]] = {}
 
 
-def dump(message: Model) -> bytes:
+def dump(message: Payload) -> bytes:
+    if isinstance(message, Brief):
+        return _dump_brief(message)
     return message.__pydantic_serializer__.to_json(message)
+
+
+def load(kind: type[Reply], data: bytes) -> Reply:
+    """Raises a `ValueError` that names the field."""
+    if kind not in _loaders:
+        _loaders[kind] = _loader(kind)
+    try:
+        return cast(Reply, _loaders[kind](data))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "request"
+        raise ValueError(f"{where}: {first['msg']}.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(f"{kind.__name__}: {error}.") from None
+
+
+def _loader(kind: type) -> Callable[[bytes], Any]:
+    if issubclass(kind, Model):
+        return kind.model_validate_json
+    return msgspec.json.Decoder(kind, dec_hook=_model).decode
+
+
+def _model(kind: Any, fields: object) -> Any:
+    return kind.model_validate(fields)
 
 
 def check_size(size: int) -> None:

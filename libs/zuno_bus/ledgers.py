@@ -37,7 +37,8 @@ class Ledgers:
         for wait in APPEND_SECONDS:
             with suppress(*NATS_ERRORS):
                 nats = self._nats if self._nats.is_connected else await self._connect()
-                if b'"error"' not in (await nats.request(subject, data, wait)).data:
+                receipt = await nats.ask(subject, data, wait)
+                if receipt and b'"error"' not in receipt:
                     return
         raise ZunoError(
             Code.UNAVAILABLE,

@@ -12,18 +12,18 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import msgspec
-from pydantic import ValidationError
 
 from zuno_bus import access, addresses, frames
 from zuno_bus.addresses import EVERY_REPLICA, MEMBER, NOBODY, Identity
 from zuno_bus.call import Call, Outlet
 from zuno_bus.frames import Ask, Cancel, Kind, Probe, Progress, Upload
 from zuno_bus.link import Link, Unsubscribe
+from zuno_bus.post import Post
 from zuno_bus.room import Room
 from zuno_bus.stats import Stats
 from zuno_bus.tasks import Tasks
 from zuno_bus.tracing import REQUEST_ID
-from zuno_proto.base import Model, new_id, now_ms
+from zuno_proto.base import Payload, new_id, now_ms
 from zuno_proto.density import DENSE_FROM, check_density
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.health import Replica
@@ -32,7 +32,7 @@ from zuno_proto.team import Member
 
 log = logging.getLogger(__name__)
 
-Handler = Callable[[Call, Any], Awaitable[Model | tuple[Model, bytes]]]
+Handler = Callable[[Call, Any], Awaitable[Payload | tuple[Payload, bytes]]]
 
 MAX_CALLS = 4096
 MAX_PULLS = 32  # from one connection, so that a slow or dead one holds up no other
@@ -62,6 +62,7 @@ class Server:
         self.room = Room(service)
         self.grace_ends = 0.0  # by time.monotonic(), once draining
         self._link = link
+        self._post = Post(link, service)
         self._service = service
         self._tasks = tasks
         self._identify = identify
@@ -132,9 +133,9 @@ class Server:
             return
         if not PLAIN_ID.fullmatch(ask.request_id):
             ask.request_id = new_id("req")
-        outlet = replies = Outlet(self._link, self._service, reply)
+        outlet = replies = Outlet(self._post, reply)
         if endpoint.relays_to and _is_inbox_of(ask.relay, Identity(endpoint.relays_to)):
-            outlet = Outlet(self._link, self._service, ask.relay, ask.relay_offset)
+            outlet = Outlet(self._post, ask.relay, ask.relay_offset)
             self._relayed[ask.relay] = outlet
         call = self.calls[reply] = Call(caller, ask, replies, outlet)
         task = asyncio.create_task(self._run(endpoint, call, ask))
@@ -176,7 +177,7 @@ class Server:
             problem.message = problem.message[:MAX_PROBLEM_CHARS]
             call.replies.signal(Kind.ERROR, frames.dump(problem))
 
-    async def _admit(self, endpoint: Endpoint[Any, Any], call: Call, ask: Ask) -> Model:
+    async def _admit(self, endpoint: Endpoint[Any, Any], call: Call, ask: Ask) -> Payload:
         if call.aborted:
             raise call.aborted
         if len(self.calls) > self.max_calls:
@@ -196,11 +197,9 @@ class Server:
         if len(body) > DENSE_FROM and call.caller.sender == MEMBER:
             check_density([body[: ask.head_size]])
         try:
-            request: Model = endpoint.request.model_validate_json(body[: ask.head_size])
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "request"
-            raise ZunoError(Code.INVALID, f"{where}: {first['msg']}.") from None
+            request: Payload = frames.load(endpoint.request, body[: ask.head_size])
+        except ValueError as error:
+            raise ZunoError(Code.INVALID, str(error)) from None
         return request
 
     async def _pull(self, outlet: Outlet, size: int) -> bytes:
@@ -241,12 +240,12 @@ class Server:
             elif outlet := self._relayed.get(inbox + call_id):
                 outlet.credit(offset)
         if alive:
-            beats = Outlet(self._link, self._service, reply)
+            beats = Outlet(self._post, reply)
             beats.signal(Kind.BEAT, " ".join(alive).encode())
 
     async def _answer_probe(self, reply: str) -> None:
         replica = frames.dump(await self._describe())
-        Outlet(self._link, self._service, reply).signal(Kind.REPLY, replica)
+        Outlet(self._post, reply).signal(Kind.REPLY, replica)
 
 
 def _is_inbox_of(subject: str, caller: Identity) -> bool:

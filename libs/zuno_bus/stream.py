@@ -211,7 +211,7 @@ class Stream(Generic[Reply]):
 
     def _end(self, say: Say, data: bytes) -> None:
         self._ended = True
-        self.reply = self.endpoint.reply.model_validate_json(data[: say.head_size])
+        self.reply = frames.load(self.endpoint.reply, data[: say.head_size])
         self.blob = data[say.head_size :]
         if self._relay:
             self._relay.outlet.offset = say.relay_offset

@@ -31,7 +31,7 @@ from zuno_wire.limits import (
     Malformed,
     check_depth,
 )
-from zuno_wire.runs import JOINS
+from zuno_wire.runs import RUNS
 
 MADE_UP_ID = "call_zuno_"
 
@@ -39,6 +39,7 @@ _UNREADABLE = (ValueError, *WRONG_SHAPE)  # `Malformed` and bad JSON are ValueEr
 _PIECE_COST = 32  # what keeping one more delta costs beside its text
 
 parse = msgspec.json.Decoder(dict[str, Any]).decode
+_parse_text = msgspec.json.Decoder(str).decode
 
 T = TypeVar("T")
 
@@ -46,6 +47,16 @@ T = TypeVar("T")
 class Framing(Protocol):
     def feed(self, data: bytes) -> Iterable[sse.Frame]: ...
     def close(self) -> Iterable[sse.Frame]: ...
+
+
+class Tap(Protocol):
+    """Gets the provider's own events, once the decoder has found no fault in them."""
+
+    def relay(self, event: Json) -> None:
+        """It may change the event."""
+
+    def relay_more(self, event: bytes) -> None:
+        """A delta that is the event before it in all but its text and its padding."""
 
 
 @dataclass(slots=True, eq=False)
@@ -65,9 +76,11 @@ class Decoder(ABC):
 
     def __init__(self, route: Route) -> None:
         self.done = False
-        self._framing: Framing = sse.Parser(JOINS.get(route.wire))
+        self.tap: Tap | None = None
+        self._framing: Framing = sse.Parser(RUNS.get(route.wire))
         self._events: list[Event] = []
         self._current: Draft | None = None  # the one open part that is not a call
+        self._growing: Draft | None = None  # the part that the last frame added to
         self._calls: list[Draft] = []
         self._parts = 0
         self._room = MAX_OUTPUT_BYTES
@@ -87,28 +100,6 @@ class Decoder(ABC):
         except _UNREADABLE as error:
             self._fail(_unreadable(error))
         return self._drain()
-
-    def relay(self, data: bytes | None) -> list[tuple[Json | None, list[Event]]]:
-        """`feed`, or `close` for None, with each of the provider's events beside what it gave.
-
-        The caller may change it. It is None where there was no JSON, as for a cut stream.
-        """
-        relayed: list[tuple[Json | None, list[Event]]] = []
-        if self.done:
-            return relayed
-        try:
-            for frame in self._framing.close() if data is None else self._framing.feed(data):
-                theirs, ours = self._frame(frame), self._drain()
-                if theirs and not (len(ours) == 1 and type(ours[0]) is Delta):
-                    theirs = parse(frame.data)  # our parts may hold pieces of the first copy
-                relayed.append((theirs, ours))
-                if self.done:
-                    break
-        except _UNREADABLE as error:
-            self._fail(failures.incomplete() if data is None else _unreadable(error))
-        if events := self._drain() + (self.close() if data is None else []):
-            relayed.append((None, events))
-        return relayed
 
     def close(self) -> list[Event]:
         """The body has ended. That completes an answer only if its stop reason has come."""
@@ -136,11 +127,17 @@ class Decoder(ABC):
         else:
             self._finish()
 
-    def _frame(self, frame: sse.Frame) -> Json | None:
-        name = frame.event
+    def _frame(self, frame: sse.Frame) -> None:
+        if frame.more is not None and self._growing:
+            self._append(self._growing, _parse_text(b'"%b"' % frame.more))
+            if self.tap:
+                self.tap.relay_more(frame.data)
+            return
+        self._growing = None
+        name, before = frame.event, len(self._events)
         if name == sse.STRAY:
             self._fail(_bare_error(frame.data))
-            return None
+            return
         try:
             event = parse(frame.data)
         except msgspec.DecodeError:
@@ -150,12 +147,25 @@ class Decoder(ABC):
                 self._fail(failures.stream_failure(frame.data.decode(errors="replace")))
             elif name not in ("ping", "keepalive"):
                 raise
-            return None
+            return
         if name == "error" or event.get("error") or event.get("type") == "error":
             self._error(event)
         else:
             self._handle(event, name)
-        return event
+        if self.tap:
+            self._pass_on(self.tap, frame, event, before)
+
+    def _pass_on(self, tap: Tap, frame: sse.Frame, event: Json, before: int) -> None:
+        ours = self._events[before:]
+        if ours and type(ours[-1]) is Failed:
+            return
+        if len(ours) != 1 or type(ours[0]) is not Delta:
+            event = parse(frame.data)  # our parts may hold pieces of the first copy
+        try:
+            tap.relay(event)
+        except _UNREADABLE as error:
+            del self._events[before:]
+            self._fail(_unreadable(error))
 
     def _error(self, event: Json) -> None:
         self._fail(failures.stream_failure(event))
@@ -188,6 +198,7 @@ class Decoder(ABC):
         self._spend(len(text) + _PIECE_COST)
         if draft.index < 0:
             self._announce(draft)
+        self._growing = draft
         draft.pieces.append(text)
         self._events.append(Delta(draft.index, text))
 

@@ -3,6 +3,7 @@
 import os
 import time
 
+import msgspec
 from pydantic import BaseModel, ConfigDict
 
 
@@ -14,6 +15,13 @@ class Model(BaseModel):
         serialize_by_alias=True,
         hide_input_in_errors=True,
     )
+
+
+class Brief(msgspec.Struct, kw_only=True):
+    """A message that every `/v1` request sends. It takes a third of a `Model`'s time."""
+
+
+Payload = Model | Brief
 
 
 class Empty(Model):

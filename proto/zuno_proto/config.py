@@ -53,6 +53,10 @@ class AwsKeys(Model):
     session_token: str | None = Field(None, repr=False)
 
 
+class TargetQuery(Model):
+    route: RouteKey
+
+
 class Target(Model):
     """A route with the parts that only a worker may see."""
 
@@ -177,7 +181,7 @@ class Edit(Model):
 PATIENT = 60
 
 RESOLVE = Endpoint("config", "resolve", Resolve, Plan, ("routing",), PATIENT, repeatable=True)
-TARGET = Endpoint("config", "target", RouteKey, Target, ("worker",), PATIENT, repeatable=True)
+TARGET = Endpoint("config", "target", TargetQuery, Target, ("worker",), PATIENT, repeatable=True)
 MODELS = Endpoint("config", "models", ModelsQuery, Models, ("member",), PATIENT)
 SHOW = Endpoint("config", "show", Empty, ConfigView, ("admin",))
 EDIT = Endpoint("config", "edit", Edit, Edited, ("admin",), PATIENT)

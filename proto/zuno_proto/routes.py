@@ -1,6 +1,6 @@
 """A model, resolved: how to speak to it and what it costs. Nothing here is secret."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -138,17 +138,13 @@ class Route(Model):
 
     @property
     def key(self) -> "RouteKey":
-        return RouteKey(
-            provider=self.provider, model=self.model, variant=self.variant, revision=self.revision
-        )
+        return RouteKey(self.provider, self.model, self.variant, self.revision)
 
 
-class RouteKey(Model):
+class RouteKey(NamedTuple):
     """Names a route. The worker looks up the rest, so no caller can choose a host or a header."""
-
-    model_config = ConfigDict(frozen=True)
 
     provider: str
     model: str
-    variant: str | None = None
+    variant: str | None
     revision: str

@@ -6,7 +6,7 @@ NATS permissions and the services' own checks are both derived from these declar
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar, get_args
 
-from zuno_proto.base import Model
+from zuno_proto.base import Payload
 
 Service = Literal["config", "vault", "auth", "routing", "worker", "sessions", "team", "api"]
 SERVICES: tuple[Service, ...] = get_args(Service)
@@ -14,8 +14,8 @@ SERVICES: tuple[Service, ...] = get_args(Service)
 # A member or an admin calls with their own bus credentials, or through the api service.
 Caller = Service | Literal["member", "admin"]
 
-Request = TypeVar("Request", bound=Model)
-Reply = TypeVar("Reply", bound=Model)
+Request = TypeVar("Request", bound=Payload)
+Reply = TypeVar("Reply", bound=Payload)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
-
-from zuno_proto.base import Model
+from zuno_proto.base import Brief, Model
 from zuno_proto.conversation import Prompt
 from zuno_proto.errors import Failure
 from zuno_proto.routes import RouteKey
@@ -27,7 +25,7 @@ class Events(Model):
     events: list[Event]
 
 
-class Outcome(Model):
+class Outcome(Brief):
     """How a request ended, after all its attempts."""
 
     failure: Failure | None = None
@@ -38,7 +36,7 @@ class Outcome(Model):
     cancelled: bool = False  # by the caller; `failure` is set too, as the answer is not whole
 
 
-class ClientRequest(Model):
+class ClientRequest(Brief, kw_only=True):
     """A request to a `/v1` endpoint. The client's body travels beside it, untouched."""
 
     wire: ClientWire
@@ -48,10 +46,10 @@ class ClientRequest(Model):
     max_tokens: int | None = None  # of each answer
     answers: int = 1  # Chat's `n`
     session: str | None = None  # the client's own conversation id, which keeps a fallback sticky
-    headers: dict[str, str] = Field(default_factory=dict)  # the few that may be passed on
+    headers: dict[str, str] = {}  # the few that may be passed on
 
 
-class Forward(Model):
+class Forward(Brief):
     member: str
     route: RouteKey
     request: ClientRequest
@@ -61,7 +59,7 @@ class Forwarded(Outcome):
     """The end of a `/v1` answer. The body, or a stream's last bytes, travels beside it."""
 
     status: int = 200
-    headers: dict[str, str] = Field(default_factory=dict)
+    headers: dict[str, str] = {}
 
 
 class WayQuery(Model):

@@ -43,9 +43,7 @@ class Tokens:
 
     async def caller(self, scope: Scope) -> Caller:
         """Some clients send both headers, with a leftover vendor key in one of them."""
-        refusal = ZunoError(
-            Code.UNAUTHORIZED, "Send your Zuno token as `Authorization: Bearer` or `x-api-key`."
-        )
+        refusal = None
         for token in _presented(scope):
             try:
                 member = await self._members.get(hashlib.sha256(token).hexdigest())
@@ -54,7 +52,9 @@ class Tokens:
                 if error.code is not Code.UNAUTHORIZED:
                     raise
                 refusal = error
-        raise refusal
+        raise refusal or ZunoError(
+            Code.UNAUTHORIZED, "Send your Zuno token as `Authorization: Bearer` or `x-api-key`."
+        )
 
     async def _look_up(self, digest: str) -> team.Member:
         return await self._bus.call(team.AUTHENTICATE, team.TokenDigest(sha256=digest))

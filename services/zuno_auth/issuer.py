@@ -7,7 +7,7 @@ import math
 import re
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 from pydantic import AliasChoices, Field, ValidationError
@@ -18,7 +18,8 @@ from zuno_proto.auth import Authorization, BrowserLogin, DeviceCode
 from zuno_proto.base import Model, now_ms
 from zuno_proto.config import CredentialRules
 from zuno_proto.errors import Code, ZunoError
-from zuno_proto.subjects import Reply
+
+Reply = TypeVar("Reply", bound=Model)
 
 DEFAULT_ISSUER = "https://auth.openai.com"
 CLIENT_ID = "app_EMoamEEZ73f0CkXaXp7hrann"  # the public client of OpenAI's Codex

@@ -10,7 +10,6 @@ from zuno_config.state import State
 from zuno_proto import config
 from zuno_proto.base import Empty
 from zuno_proto.errors import Code, ZunoError
-from zuno_proto.routes import RouteKey
 from zuno_proto.settings import Settings
 
 if TYPE_CHECKING:
@@ -24,8 +23,8 @@ async def run(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     async def resolve(_call: Call, request: config.Resolve) -> config.Plan:
         return await state.plan(request.model, request.variant)
 
-    async def target(_call: Call, key: RouteKey) -> config.Target:
-        return await state.target(key)
+    async def target(_call: Call, query: config.TargetQuery) -> config.Target:
+        return await state.target(query.route)
 
     async def credential_rules(_call: Call, _request: Empty) -> config.AllCredentialRules:
         return (await state.current()).credential_rules

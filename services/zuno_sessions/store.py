@@ -79,7 +79,7 @@ class Store:
     async def begin(self, request: Begin) -> tuple[Begun, bytes]:
         cutoff = self.cutoff
         record, begun, history = await self.db.write(lambda c: leases.begin(c, request, cutoff))
-        await self._announce([record])
+        self._announce([record])
         return begun, history
 
     async def commit(self, request: Commit) -> Committed:
@@ -149,7 +149,7 @@ class Store:
             return
         for (_, done), result in zip(batch, results, strict=True):
             done.set_result(result if isinstance(result, ZunoError) else _committed(result))
-        await self._announce(result for result in results if isinstance(result, Record))
+        self._announce(result for result in results if isinstance(result, Record))
 
     async def _recover_all(self) -> None:
         cutoff = self.cutoff
@@ -158,9 +158,9 @@ class Store:
 
     async def _recover(self, owner: str, session: str, cutoff: int) -> None:
         if record := await self.db.write(lambda c: leases.recover(c, owner, session, cutoff)):
-            await self._announce([record])
+            self._announce([record])
 
-    async def _announce(self, records: Iterable[Record]) -> None:
+    def _announce(self, records: Iterable[Record]) -> None:
         advanced = {}
         for record in records:
             if record.appended:

@@ -9,15 +9,14 @@ from zuno_proto.routes import Route
 from zuno_proto.stream import Event, Finish
 from zuno_proto.worker import ClientRequest, Forward, Forwarded
 from zuno_wire import failures
-from zuno_wire.codecs import CODECS
+from zuno_wire.decoding import Decoder
 from zuno_wire.inbound import dropped, errors
 from zuno_wire.inbound.exchange import Exchange, prepare
 from zuno_wire.inbound.reply import Relayed, Translated
 from zuno_wire.inbound.responses.passage import tag_output
-from zuno_wire.inbound.tee import Tee
 from zuno_wire.limits import Malformed
 from zuno_wire.usage import from_responses
-from zuno_worker.receiver import Decoding, Receiver, Result
+from zuno_worker.receiver import Receiver, Result
 from zuno_worker.sender import Sender
 from zuno_worker.upstream import Upstream
 
@@ -55,7 +54,7 @@ class _Client(Receiver):
 
     _reply: Relayed | Translated
     _translated: Translated | None
-    _decoder: Decoding
+    _decoder: Decoder
     _finish: Finish
 
     def __init__(self, call: Call, exchange: Exchange) -> None:
@@ -64,13 +63,13 @@ class _Client(Receiver):
         self._preface = dropped.comment(exchange.dropped)
         self._sent = False
 
-    def decoder(self, route: Route) -> Decoding:
+    def decoder(self, route: Route) -> Decoder:
         reply = self._reply = self._new_reply()
-        decoder = CODECS[route.wire].decoder(route)
+        self._decoder, self._translated = super().decoder(route), None
         if isinstance(reply, Relayed):
-            self._decoder, self._translated = Tee(decoder, reply), None
+            self._decoder.tap = reply
         else:
-            self._decoder, self._translated = decoder, reply
+            self._translated = reply
         return self._decoder
 
     def committed(self) -> bool:

@@ -1,7 +1,7 @@
 """The caller's side of `Sender`: what it is told along the way, and what it gets at the end."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from zuno_bus import Call
 from zuno_proto.errors import Failure
@@ -9,17 +9,9 @@ from zuno_proto.routes import Route
 from zuno_proto.stream import Event, Rollback, Usage
 from zuno_proto.worker import Outcome
 from zuno_wire.codecs import CODECS
+from zuno_wire.decoding import Decoder
 
 AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
-
-
-class Decoding(Protocol):
-    """A wire's decoder, or something that wraps one."""
-
-    done: bool
-
-    def feed(self, data: bytes) -> list[Event]: ...
-    def close(self) -> list[Event]: ...
 
 
 class Receiver:
@@ -28,8 +20,8 @@ class Receiver:
     def __init__(self, call: Call) -> None:
         self.call = call
 
-    def decoder(self, route: Route) -> Decoding:
-        """A new one for each attempt. Wrap it to see the provider's own bytes."""
+    def decoder(self, route: Route) -> Decoder:
+        """A new one for each attempt. Its `tap` gets the provider's own events."""
         return CODECS[route.wire].decoder(route)
 
     def committed(self) -> bool:
@@ -61,8 +53,5 @@ class Result:
     body: bytes = b""  # of an HTTP error, or of a `fetch`
 
     def outcome(self, kind: type[AnyOutcome], **more: Any) -> AnyOutcome:
-        known = {name: getattr(self, name) for name in _OUTCOME_FIELDS}
+        known = {name: getattr(self, name) for name in Outcome.__struct_fields__}
         return kind(**known | more)
-
-
-_OUTCOME_FIELDS = tuple(Outcome.model_fields)

@@ -50,7 +50,7 @@ class Sender:
 
     async def way(self, query: WayQuery) -> Way:
         """Dials nothing, and looks for no credential."""
-        target = await self._bus.call(config.TARGET, query.route)
+        target = await self._bus.call(config.TARGET, config.TargetQuery(route=query.route))
         host = await self._gate.host(target, chatgpt=query.chatgpt)
         proxy = self._pool.destination(host).proxy
         return Way(host=host, proxy=proxy and public_form(proxy))
@@ -154,13 +154,14 @@ class Sender:
 
     async def _load(self, key: tuple[str, RouteKey]) -> Upstream:
         member, route = key
-        target = await self._bus.call(config.TARGET, route)
+        which = config.TargetQuery(route=route)
+        target = await self._bus.call(config.TARGET, which)
         query = auth.CredentialQuery(
             member=member, provider=route.provider, transport=target.route.transport
         )
         credential = await self._bus.call(auth.CREDENTIAL, query)
         # The config may have changed meanwhile, and a newer key must not go to an older endpoint.
-        target = await self._bus.call(config.TARGET, route)
+        target = await self._bus.call(config.TARGET, which)
         access = await self._gate.access(target, credential)
         return Upstream(key, target, credential, access, self._env, self._pool.destination)
 

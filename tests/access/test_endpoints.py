@@ -2,8 +2,11 @@
 
 import hashlib
 
+import pydantic_core
+
 from tests.access.bare import bare, credentials_of
 from tests.access.rules import ENDPOINTS, PEOPLE, SERVICES
+from zuno_bus import frames
 from zuno_proto import config, directory, sessions
 from zuno_proto.conversation import Message, Prompt, Text
 from zuno_proto.errors import ZunoError
@@ -60,7 +63,7 @@ async def sample(world, rule, who):
         case "config.undo":
             fields = dict(await world.owner.call(config.ADD_PROVIDER, world.new_provider()))
         case "config.target":
-            fields = dict(await route(world))
+            fields = {"route": await route(world)}
         case "worker.generate" | "worker.forward" | "worker.way":
             prompt = Prompt([Message("user", [Text("hi")])])
             fields = {"member": ann.id, "route": await route(world), "prompt": prompt}
@@ -96,7 +99,7 @@ async def sample(world, rule, who):
             fields = {"member_id": ann.id, "per_minute": 600, "wanted": 1}
         case "team.reserve" | "team.renew" | "team.settle":
             fields = {"wanted": [], "ids": [], "rows": []}
-    return endpoint.request.model_validate(fields), blob
+    return frames.load(endpoint.request, pydantic_core.to_json(fields)), blob
 
 
 def as_routing(world):

@@ -89,7 +89,9 @@ async def secrets_sent(cluster, ids):
                 plan = await routing.call(
                     config.RESOLVE, config.Resolve(model=f"{id}/m", variant=variant)
                 )
-                target = await worker.call(config.TARGET, plan.routes[0].key)
+                target = await worker.call(
+                    config.TARGET, config.TargetQuery(route=plan.routes[0].key)
+                )
                 transport = target.route.transport
                 query = auth.CredentialQuery(member=OWNER, provider=id, transport=transport)
                 credential = await worker.call(auth.CREDENTIAL, query)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from tests.harness import eventually
-from zuno_bus import REQUEST_ID, Bus, client, frames
+from zuno_bus import REQUEST_ID, Bus, client, frames, post
 from zuno_bus import bus as bus_module
 from zuno_bus.addresses import Identity
 from zuno_bus.memory import MemoryLink
@@ -160,6 +160,58 @@ async def test_a_stalled_reader_stops_its_sender_and_nobody_else(join, relayed):
         assert count * 2**16 <= frames.WINDOW + 2**16
         assert len([frame async for frame in stream]) == 200
     assert stream.reply.text == "end"
+
+
+async def test_frames_that_leave_together_keep_their_order_and_beat_their_replies(join):
+    waiting, go = [], asyncio.Event()
+
+    async def work(call, note):
+        waiting.append(call)
+        await go.wait()
+        for size in (1, 2, post.BUNDLE_BYTES * (note.text == "7"), 3):
+            assert call.outlet.offer(note.text.encode() + bytes(size))
+        return note
+
+    async def front(call, note):
+        async with router.stream(RELAYED, note, relay=call) as stream:
+            return await stream.result()
+
+    async def ask(text):
+        async with api.stream(FRONT, Note(text=text)) as stream:
+            return [frame.rstrip(b"\0").decode() async for frame in stream], stream.reply.text
+
+    await join("worker", {RELAYED: work})
+    router, api = await join("routing", {FRONT: front}), await join("api")
+    asking = asyncio.gather(*(ask(str(number)) for number in range(20)))
+    await eventually(lambda: len(waiting) == 20)
+    go.set()
+    assert await asking == [([str(number)] * 4, str(number)) for number in range(20)]
+
+
+async def test_a_shortcut_takes_frames_in_their_turn_and_keeps_the_sender_going(join):
+    frame, got, quick = bytes(1000), [], []
+
+    async def work(call, note):
+        for number in range(2000):
+            await call.send(number.to_bytes(2) + frame)
+            if number % 10 == 0:
+                await asyncio.sleep(0)
+        return note
+
+    def shortcut(data):
+        taken = int.from_bytes(data[:2]) % 97 != 0
+        if taken:
+            got.append(data[:2])
+            quick.append(data[:2])
+        return taken
+
+    await join("worker", {WORK: work})
+    async with (await join("routing")).stream(WORK, Note()) as stream:
+        stream.shortcut = shortcut
+        async for data in stream:
+            got.append(data[:2])
+    assert got == [number.to_bytes(2) for number in range(2000)]
+    assert 0 < len(quick) < len(got)
 
 
 async def test_replicas_share_requests_and_run_them_side_by_side(join):

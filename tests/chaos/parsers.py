@@ -7,6 +7,7 @@ ways to run it: the size of reads, the other wire, a stream or a whole body.
 import asyncio
 import json
 import logging
+import re
 import struct
 from contextlib import suppress
 from functools import cache, partial
@@ -17,7 +18,7 @@ import msgspec
 from tests.clients.gateway import INBOUND, OUTBOUND
 from tests.standins.framing import amazon_frame
 from tests.wire.support import assert_well_formed, decode, joined, route
-from zuno_bus import Bus, addresses
+from zuno_bus import Bus, addresses, frames
 from zuno_bus.addresses import Identity
 from zuno_bus.memory import MemoryLink
 from zuno_bus.splitter import Splitter
@@ -33,7 +34,6 @@ from zuno_wire.inbound import body, errors
 from zuno_wire.inbound.escort import escort_for
 from zuno_wire.inbound.exchange import prepare
 from zuno_wire.inbound.reply import Relayed
-from zuno_wire.inbound.tee import Tee
 from zuno_wire.limits import Malformed
 
 ORIGIN = "here"
@@ -90,15 +90,18 @@ def check_answer(wire, data):
     if wire != "converse":
         # Deltas that share a read are joined before they are parsed, which must change nothing.
         apart = decode(ROUTES[wire], *data.splitlines(keepends=True))
-        assert type(apart[-1]) is type(events[-1])
-        assert isinstance(apart[-1], Failed) or joined(apart) == joined(events)
+        # Nor must going on with a run, in reads of one event each.
+        singly = decode(ROUTES[wire], *re.split(rb"(?<=\n\n)", data))
+        for other in (events, singly):
+            assert type(apart[-1]) is type(other[-1])
+            assert isinstance(apart[-1], Failed) or joined(apart) == joined(other)
     crossed = msgspec.json.encode({"events": events}, enc_hook=Model.model_dump)
     worker.Events.model_validate_json(crossed)
 
     reply = _exchange(client, wire, stream).reply()
     decoder = CODECS[wire].decoder(ROUTES[wire])
     if isinstance(reply, Relayed):
-        decoder = Tee(decoder, reply)
+        decoder.tap = reply
     escort = escort_for(client, "req_1", "p/m")
     events, sent = [], b""
     for read in [*reads, None]:
@@ -146,7 +149,7 @@ def check_request(client, data):
         request = worker.ClientRequest(
             wire=client, model=head.model, stream=bool(head.stream), max_tokens=head.limit(client)
         )
-        request = worker.ClientRequest.model_validate_json(request.model_dump_json())
+        request = frames.load(worker.ClientRequest, frames.dump(request))
         chatgpt = chatgpt and wire == "responses"
         exchange = prepare(request, data, ROUTES[wire], ORIGIN, "req_1", chatgpt=chatgpt)
     except ZunoError as error:

@@ -92,7 +92,7 @@ async def test_a_follower_whose_news_was_lost_still_gets_the_events(
     follow = sessions.ListEvents(session=session, wait=True)
     assert (await ana.bus.call(sessions.EVENTS, follow)).data == []
 
-    async def unheard(_store, _records):
+    def unheard(_store, _records):
         pass
 
     async def events():

@@ -23,7 +23,6 @@ from zuno_wire.codecs import CODECS
 from zuno_wire.inbound import seals
 from zuno_wire.inbound.exchange import prepare
 from zuno_wire.inbound.responses.tools import flat_name
-from zuno_wire.inbound.tee import Tee
 from zuno_wire.limits import Malformed
 
 JUNK = (None, True, 0, -1, 1.5, "", "x", [], {}, [None], [[]], ["x"], [{}], {"type": []}, {"a": 1})
@@ -79,8 +78,10 @@ def test_a_misshapen_event_ends_a_relayed_answer_in_good_order(case):
     for turn in range(30):
         prepared, route = exchange(case.wire, case.wire, {}, stream=bool(turn % 2))
         reply = prepared.reply()
-        tee = Tee(CODECS[case.wire].decoder(route), reply)
-        last = (tee.feed(sse(*damaged(payloads, chance), "data: [DONE]\n\n")) + tee.close())[-1]
+        decoder = CODECS[case.wire].decoder(route)
+        decoder.tap = reply
+        body = sse(*damaged(payloads, chance), "data: [DONE]\n\n")
+        last = (decoder.feed(body) + decoder.close())[-1]
         assert isinstance(last, Finish | Failed)
         if isinstance(last, Finish):
             try:

@@ -21,7 +21,7 @@ async def ask(cluster):
             return (await routing.call(config.RESOLVE, config.Resolve())).routes[0]
 
         async def target(self, route):
-            return await worker.call(config.TARGET, route.key)
+            return await worker.call(config.TARGET, config.TargetQuery(route=route.key))
 
         async def failing(self):
             checks = (await api.call(STATUS["config"], Empty())).checks

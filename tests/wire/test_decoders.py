@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -192,16 +193,20 @@ def test_invoke_gives_the_same_events_as_anthropic_itself():
     )
 
 
-def test_relay_pairs_each_upstream_event_with_what_it_gave():
-    target = route("messages", transport="bedrock")
-    relayed = CODECS["messages"].decoder(target).relay(INVOKE)
-    assert [theirs for theirs, _ in relayed] == ANTHROPIC
-    assert [event for _, events in relayed for event in events] == decode(target, INVOKE)
-
+def test_a_tap_gets_each_of_the_providers_events_and_changes_none_of_ours():
+    target, theirs = route("messages", transport="bedrock"), []
     decoder = CODECS["messages"].decoder(target)
-    decoder.relay(INVOKE[:300])
-    [(frame, events)] = decoder.relay(None)
-    assert (frame, kind_of(events)) == (None, FailureKind.STREAM)
+    decoder.tap = SimpleNamespace(relay=lambda event: (theirs.append(dict(event)), event.clear()))
+    assert decoder.feed(INVOKE) + decoder.close() == decode(target, INVOKE)
+    assert theirs == ANTHROPIC
+
+
+def test_an_event_that_its_tap_cannot_take_fails_the_answer():
+    decoder = CODECS["messages"].decoder(MESSAGES)
+    decoder.tap = SimpleNamespace(relay=lambda event: event["type"] == "message_stop" and [][0])
+    events = decoder.feed(sse(*ANTHROPIC))
+    assert kind_of(events) is FailureKind.PROTOCOL
+    assert not any(isinstance(event, Finish) for event in events)
 
 
 @pytest.mark.parametrize(

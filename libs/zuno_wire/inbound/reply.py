@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from zuno_proto.conversation import Json, Native, Reasoning, Text, ToolCall
 from zuno_proto.stream import Delta, Event, Finish, PartEnd, PartStart, Usage
+from zuno_wire.decoding import parse
 from zuno_wire.inbound import events
 from zuno_wire.inbound.body import encode
 from zuno_wire.inbound.seals import Carried, Parcel
@@ -64,10 +65,13 @@ class Reply(ABC):
 
 
 class Relayed(Reply):
-    """Written from the events of a provider on the client's own wire."""
+    """Written from the events of a provider on the client's own wire, as its decoder's `Tap`."""
 
     @abstractmethod
     def relay(self, event: Json) -> None: ...
+
+    def relay_more(self, event: bytes) -> None:
+        self.relay(parse(event))
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from zuno_proto.conversation import Json
+from zuno_wire.decoding import parse
 from zuno_wire.inbound import events, seals
 from zuno_wire.inbound.body import objects
 from zuno_wire.inbound.chat.passage import SEALED, google_part
@@ -28,8 +29,18 @@ class ChatRelayed(Relayed, Writer):
     def __init__(self, asked: Asked) -> None:
         super().__init__(asked)
         self._seen = {0: _Seen()}
+        self._as_it_came: bool | None = None  # whether the deltas of this run need no change
+
+    def relay_more(self, event: bytes) -> None:
+        if self._as_it_came:
+            self._out.append(b"data: %b\n\n" % event)
+            return
+        untried, written = self._as_it_came is None, len(self._out)
+        self.relay(parse(event))
+        self._as_it_came = untried and list(map(_said, self._out[written:])) == [_said(event)]
 
     def relay(self, event: Json) -> None:
+        self._as_it_came = None
         choices = event.pop("choices", None)
         if usage := event.pop("usage", None):
             self.usage = usage
@@ -113,6 +124,11 @@ class ChatRelayed(Relayed, Writer):
         if google_part(call).get("thought_signature"):
             parcel.call = {"extra_content": call["extra_content"]}
         return f"__{parcel.pack()}" if parcel.message or parcel.call else ""
+
+
+def _said(event: bytes) -> Json:
+    fields = parse(event.removeprefix(b"data: "))
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _flatten(delta: Json) -> None:
