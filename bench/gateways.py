@@ -54,7 +54,8 @@ async def measure(rig):
             table.add(row, server.name, await rig.cpu_each(server, asks[server], at_once, SECONDS))
     for server in rig.in_turn([*servers, rig.provider]):
         await _streams(rig, server, table)
-    for server in rig.in_turn([*servers, rig.provider]):
+    # It is quick to measure, and moves the most from one second to the next.
+    for server in rig.in_turn([*servers, rig.provider] * 3):
         table.add(FIRST_TOKEN, server.name, await _first_token(rig, server))
     for server in servers:
         table.add(MEMORY, server.name, server.pss_mb())

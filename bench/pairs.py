@@ -7,6 +7,7 @@ from bench.conversations import SIZES, WIRES
 from bench.figures import Table
 from bench.orders import Order
 from bench.ours import UPSTREAMS, Split
+from bench.servers import cpu_seconds
 from bench.turns import owner_of
 
 AT_ONCE = 4
@@ -29,12 +30,14 @@ async def measure(rig):
     for cell in rig.in_turn(asks):
         table.add(*cell, await rig.cpu_each(server, asks[cell], AT_ONCE, SECONDS))
     await server.check_usage()
-    return [table, await _sessions(rig, server)]
+    return [table, *await _sessions(rig, server)]
 
 
 async def _sessions(rig, server):
     table = Table("Milliseconds of CPU for one turn of a stored session, one at a time", "Way in")
+    apart = Table("The same, apart from the sessions service and so from its commits", "Way in")
     door = server.door("messages")
+    store = next(each for each in server.processes() if "sessions" in each.cmdline())
     async with owner_of(server, rig.http) as owner:
         for shape in SIZES:
             session = await owner.session_of(shape.rounds, ROUND_BYTES)
@@ -52,9 +55,12 @@ async def _sessions(rig, server):
             for way in ways.values():
                 await way()
             for name in rig.in_turn(ways):
+                before = cpu_seconds(store)
                 spent, _ = await server.cpu_ms(_repeat(ways[name]))
+                storing = (cpu_seconds(store) - before) * 1000
                 table.add(name, shape.name, spent / TURNS)
-    return table
+                apart.add(name, shape.name, (spent - storing) / TURNS)
+    return table, apart
 
 
 async def _repeat(way):

@@ -132,8 +132,8 @@ async def interrupt(session_id: str) -> None:
     """Stop the session's running turn, wherever it was started."""
     ref = checked(sessions.Ref, session=session_id)
     async with connect() as zuno:
-        turn = (await zuno.bus.call(sessions.INTERRUPT, ref)).turn
-    note("Interrupting the turn." if turn and turn.status == "running" else "No turn is running.")
+        info = await zuno.bus.call(sessions.INTERRUPT, ref)
+    note("Interrupting the turn." if info.running else "No turn is running.")
 
 
 @session.command()

@@ -55,6 +55,11 @@ class Session(Public):
     cost: float | None = Field(0, description="US dollars. Null once a model had no prices.")
     last_event: int = 0
 
+    @property
+    def running(self) -> str | None:
+        """The id of the turn that is running, if one is."""
+        return self.turn.id if self.turn and self.turn.status == "running" else None
+
 
 class Defaults(Public):
     """What one turn leaves for the next."""
@@ -130,6 +135,11 @@ class ListEvents(Ref):
     after: Seq = 0
     limit: int = Field(500, ge=1, le=1000)
     wait: bool = False  # for a few seconds, if there is none yet
+
+
+class Wait(Ref):
+    turn: Id | None = None  # the one to wait for, if not whichever is running
+    seconds: float = Field(0, ge=0)  # at most, and never more than a few
 
 
 class EventPage(Public):
@@ -245,6 +255,8 @@ MESSAGES = Endpoint("sessions", "messages", ListMessages, MessagePage, MEMBERS)
 MESSAGE = Endpoint("sessions", "message", MessageRef, StoredMessage, MEMBERS)
 REPORT = Endpoint("sessions", "report", MessageRef, RequestReport, MEMBERS)
 EVENTS = Endpoint("sessions", "events", ListEvents, EventPage, MEMBERS)
+# Before it waits, it sends the id of the running turn as a frame.
+WAIT = Endpoint("sessions", "wait", Wait, Session, MEMBERS)
 INTERRUPT = Endpoint("sessions", "interrupt", Ref, Session, MEMBERS)
 # An `Export` travels as JSON: in EXPORT's frames, and in IMPORT's blob.
 EXPORT = Endpoint("sessions", "export", Ref, Empty, MEMBERS, timeout=None)

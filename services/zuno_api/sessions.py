@@ -1,8 +1,8 @@
 """`/api/session`: a member's own sessions, their turns and their event streams."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import suppress
 from typing import Annotated, Any
 
 import pydantic_core
@@ -14,7 +14,7 @@ from pydantic import Field
 from zuno_api.access import Caller, SignedIn
 from zuno_api.errors import ErrorBody
 from zuno_api.replies import Data
-from zuno_proto import routing, sessions, transcript
+from zuno_proto import routing, sessions
 from zuno_proto.base import Empty
 from zuno_proto.errors import PASSING, Code, ZunoError
 from zuno_proto.routing import Attachment, LongText, TurnOptions, TurnRequest
@@ -167,16 +167,21 @@ async def wait_for_session(
     timeout: Annotated[float, Query(ge=0, le=3600, description="Seconds.")] = 600,
 ) -> Data[Session]:
     """Return when no turn is running, or at the timeout. `turn.status` says which."""
-    info = await caller.call(sessions.GET, Ref(session=id))
-    if not (info.turn and info.turn.status == "running" and timeout):
-        return Data(data=info)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(timeout):
-            async for events in _follow(caller, request, id, info.last_event):
-                ended = any(event.type in transcript.ENDINGS for event in events)
-                if ended or await request.is_disconnected():
-                    break
-    return await get_session(caller, id)
+    query, ends = sessions.Wait(session=id, seconds=timeout), time.monotonic() + timeout
+    while True:
+        try:
+            async with caller.stream(sessions.WAIT, query) as stream:
+                async for frame in stream:
+                    query.turn = frame.decode()
+            if not (query.seconds and query.turn and query.turn == stream.reply.running):
+                return Data(data=stream.reply)
+        except ZunoError as error:
+            # A turn outlasts a restart of sessions, and so does a wait that has seen it running.
+            if not (query.seconds and query.turn and error.code in PASSING):
+                raise
+            await asyncio.sleep(RETRY_SECONDS)
+        leaving = request.app.state.closing.is_set() or await request.is_disconnected()
+        query.seconds = 0 if leaving else max(0, ends - time.monotonic())
 
 
 @router.get("/{id}/message")

@@ -39,6 +39,9 @@ DELTAS: dict[str, type[TextPart | ReasoningPart]] = {
     "reasoning.delta": ReasoningPart,
 }
 
+_LAPSED = select(sessions.c.owner, sessions.c.id).where(
+    sessions.c.turn.is_not(None), sessions.c.lease_ms < bindparam("cutoff")
+)
 _WINDOW = (messages.c.session == bindparam("key"), messages.c.seq >= bindparam("start"))
 _HISTORY = union_all(
     select(messages.c.seq, null().label("receipt"), messages.c.data).where(*_WINDOW),
@@ -153,9 +156,7 @@ def interrupt(record: Record) -> tuple[Session, str | None]:
 
 
 def lapsed(connection: Connection, cutoff: int) -> list[tuple[str, str]]:
-    late = (sessions.c.turn.is_not(None), sessions.c.lease_ms < cutoff)
-    rows = connection.execute(select(sessions.c.owner, sessions.c.id).where(*late))
-    return [(row.owner, row.id) for row in rows]
+    return [(row.owner, row.id) for row in connection.execute(_LAPSED, {"cutoff": cutoff})]
 
 
 def recover(connection: Connection, owner: str, session: str, cutoff: int) -> Record | None:

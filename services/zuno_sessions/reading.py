@@ -1,6 +1,8 @@
 """Reading one session: pages of its messages and events, and the story of one request."""
 
-from sqlalchemy import Table, func, select
+from functools import cache
+
+from sqlalchemy import Executable, Table, bindparam, func, select
 
 from zuno_proto import transcript
 from zuno_proto.conversation import Json
@@ -18,6 +20,7 @@ from zuno_sessions.record import Record, plain_id
 from zuno_sessions.tables import events, messages
 
 PAGE_BYTES = 4 * 2**20
+MAX_SEQ = 2**63 - 1
 
 
 def message_page(record: Record, query: MessageQuery) -> MessagePage:
@@ -96,12 +99,11 @@ def _page(
     record: Record, table: Table, after: int | None, limit: int, *, descending: bool = False
 ) -> tuple[list[tuple[int, bytes]], bool]:
     """Up to `limit` rows, fewer if they are large, and whether more follow."""
-    seq, own = table.c.seq, table.c.session == record.key
-    order = seq.desc() if descending else seq.asc()
-    sizes = select(seq, func.length(table.c.data)).where(own).order_by(order).limit(limit + 1)
-    if after is not None:
-        sizes = sizes.where(seq < after if descending else seq > after)
-    found = record.connection.execute(sizes).all()
+    sizes, rows = _page_queries(table, descending)
+    if after is None:
+        after = MAX_SEQ if descending else 0
+    among = {"key": record.key, "after": after, "limit": limit + 1}
+    found = record.connection.execute(sizes, among).all()
     chosen: list[int] = []
     total = 0
     for number, size in found[:limit]:
@@ -111,6 +113,17 @@ def _page(
         chosen.append(number)
     if not chosen:
         return [], False
-    rows = select(seq, table.c.data).where(own, seq.between(min(chosen), max(chosen)))
-    page = [(row.seq, row.data) for row in record.connection.execute(rows.order_by(order))]
+    between = {"key": record.key, "first": min(chosen), "last": max(chosen)}
+    page = [(row.seq, row.data) for row in record.connection.execute(rows, between)]
     return page, len(found) > len(chosen)
+
+
+@cache
+def _page_queries(table: Table, descending: bool) -> tuple[Executable, Executable]:
+    """Building a statement costs more than running it."""
+    seq, own = table.c.seq, table.c.session == bindparam("key")
+    order = seq.desc() if descending else seq.asc()
+    beyond = seq < bindparam("after") if descending else seq > bindparam("after")
+    sizes = select(seq, func.length(table.c.data)).where(own, beyond).limit(bindparam("limit"))
+    rows = select(seq, table.c.data).where(own, seq.between(bindparam("first"), bindparam("last")))
+    return sizes.order_by(order), rows.order_by(order)

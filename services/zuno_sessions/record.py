@@ -41,6 +41,7 @@ _UPDATE = update(sessions).where(sessions.c.key == bindparam("session"))
 _OF_MESSAGE = (messages.c.session == bindparam("key"), messages.c.id == bindparam("message"))
 _MESSAGE_SEQ = select(messages.c.seq).where(*_OF_MESSAGE)
 _REPLACE_MESSAGE = update(messages).where(*_OF_MESSAGE)
+_DEFAULTS = select(defaults.c.data).where(defaults.c.session == bindparam("key"))
 _ADD_MESSAGES = insert(messages)
 _ADD_EVENTS = insert(events)
 _ABOUT = (
@@ -134,7 +135,7 @@ class Record:
         self.connection.execute(_UPDATE, {"session": self.key, **self._changed})
 
     def defaults(self) -> Defaults:
-        data = self.connection.scalar(select(defaults.c.data).where(defaults.c.session == self.key))
+        data = self.connection.scalar(_DEFAULTS, {"key": self.key})
         return Defaults.model_validate_json(data) if data else Defaults()
 
     def put_defaults(self, value: Defaults) -> None:

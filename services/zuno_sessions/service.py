@@ -80,6 +80,9 @@ def _serve_members(bus: Bus, store: Store) -> None:
     async def events(call: Call, query: sessions.ListEvents) -> sessions.EventPage:
         return await store.events(call.member.id, query)
 
+    async def wait(call: Call, query: sessions.Wait) -> Session:
+        return await store.wait(call.member.id, query, call.send)
+
     async def interrupt(call: Call, ref: Ref) -> Session:
         info, turn = await store.write(call.member.id, ref.session, leases.interrupt)
         if turn:
@@ -105,6 +108,7 @@ def _serve_members(bus: Bus, store: Store) -> None:
     bus.serve(sessions.MESSAGE, message)
     bus.serve(sessions.REPORT, report)
     bus.serve(sessions.EVENTS, events)
+    bus.serve(sessions.WAIT, wait)
     bus.serve(sessions.INTERRUPT, interrupt)
     bus.serve(sessions.EXPORT, export)
     bus.serve(sessions.IMPORT, import_)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -14,10 +14,19 @@ from zuno_db import Database
 from zuno_proto import sessions
 from zuno_proto.base import now_ms
 from zuno_proto.errors import ZunoError
-from zuno_proto.sessions import Begin, Begun, Commit, Committed, EventPage, ListEvents
+from zuno_proto.sessions import (
+    Begin,
+    Begun,
+    Commit,
+    Committed,
+    EventPage,
+    ListEvents,
+    Session,
+    Wait,
+)
 from zuno_sessions import collection, leases, reading
 from zuno_sessions.record import Record
-from zuno_sessions.watchers import Watchers
+from zuno_sessions.watchers import WAIT_SECONDS, Watchers
 
 T = TypeVar("T")
 Waiting = tuple[Commit, asyncio.Future[Exception | Committed]]
@@ -75,6 +84,23 @@ class Store:
         )
         self.watchers.reconcile(name, heard, last)
         return page
+
+    async def wait(
+        self, owner: str, query: Wait, say: Callable[[bytes], Awaitable[None]]
+    ) -> Session:
+        name, turn = f"{owner}/{query.session}", query.turn
+        ends = time.monotonic() + min(query.seconds, WAIT_SECONDS)
+        while True:
+            heard = self.watchers.watch(name).last
+            info = await self.read(owner, query.session, lambda record: record.info)
+            self.watchers.reconcile(name, heard, info.last_event)
+            left = ends - time.monotonic()
+            if not info.running or left <= 0 or turn not in (None, info.running):
+                return info
+            if turn is None:
+                turn = info.running
+                await say(turn.encode())
+            await self.watchers.ending(name, info.last_event, left)
 
     async def begin(self, request: Begin) -> tuple[Begun, bytes]:
         cutoff = self.cutoff

@@ -78,7 +78,7 @@ def store(connection: Connection, owner: str, document: Export) -> Session:
     _restore_references(document.messages, entries)
     record.add_messages(document.messages)
     record.put_defaults(document.defaults)
-    if info.turn and info.turn.status == "running":
+    if info.turn and info.running:
         leases.end_abruptly(record, info.turn.id, "The session was exported during this turn.")
     record.info.last_event = record.last_event
     record.save()

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from zuno_proto.transcript import LoggedEvent
+from zuno_proto.transcript import ENDINGS, LoggedEvent
 
 WAIT_SECONDS = 3.0
 
@@ -27,10 +27,23 @@ class Watchers:
     def __init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
 
-    async def next(self, name: str, after: int) -> list[LoggedEvent] | None:
-        """The events that follow `after`, or none if none has come. None: read them in the log."""
+    def watch(self, name: str) -> _Watch:
         watch = self._watches.get(name) or self._watches.setdefault(name, _Watch())
         watch.asked = time.monotonic()
+        return watch
+
+    async def ending(self, name: str, after: int, seconds: float) -> None:
+        """Return when a turn may have ended after that event, or the time is up."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while fresh := await self.next(name, after):
+                    if any(event.type in ENDINGS for event in fresh):
+                        return
+                    after = fresh[-1].durable.seq
+
+    async def next(self, name: str, after: int) -> list[LoggedEvent] | None:
+        """The events that follow `after`, or none if none has come. None: read them in the log."""
+        watch = self.watch(name)
         with suppress(TimeoutError):
             async with asyncio.timeout(WAIT_SECONDS):
                 while 0 <= watch.last <= after:

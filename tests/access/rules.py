@@ -187,6 +187,7 @@ sessions.messages                      ann hidden
 sessions.message                       ann hidden
 sessions.report                        ann hidden
 sessions.events                        ann hidden
+sessions.wait                          ann hidden
 sessions.interrupt                     ann hidden
 sessions.export                        ann hidden
 sessions.begin                         routing

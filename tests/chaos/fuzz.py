@@ -15,7 +15,7 @@ from pathlib import Path
 
 import atheris
 
-PACKAGES = ["zuno_wire", "zuno_bus", "zuno_config", "zuno_proto.jsonc"]
+PACKAGES = ["zuno_net", "zuno_wire", "zuno_bus", "zuno_config", "zuno_proto.jsonc"]
 # libFuzzer stops at an input that takes longer than this, or at this much memory.
 LIMITS = ["-timeout=20", "-rss_limit_mb=1024", "-max_len=16384"]
 

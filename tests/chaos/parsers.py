@@ -11,11 +11,14 @@ import re
 import struct
 from contextlib import suppress
 from functools import cache, partial
+from unittest.mock import Mock
 from zlib import crc32
 
 import msgspec
+from yarl import URL
 
 from tests.clients.gateway import INBOUND, OUTBOUND
+from tests.net.peer import body_of
 from tests.standins.framing import amazon_frame
 from tests.wire.support import assert_well_formed, decode, joined, route
 from zuno_bus import Bus, addresses, frames
@@ -23,6 +26,9 @@ from zuno_bus.addresses import Identity
 from zuno_bus.memory import MemoryLink
 from zuno_bus.splitter import Splitter
 from zuno_config import rewrite
+from zuno_net.connection import Connection
+from zuno_net.destination import Destination
+from zuno_net.faults import NetworkError
 from zuno_proto import jsonc, worker
 from zuno_proto.base import Empty, Model
 from zuno_proto.errors import Code, ZunoError
@@ -200,6 +206,27 @@ def check_nats(data):
     assert split(wrapped, size) == [("a", "b", data), b"PING\r\n"]
 
 
+def check_http(data):
+    """However an answer is cut into reads, it is the same answer or a fault."""
+    size, data = choose(data, range(1, 40))
+    run = _loop().run_until_complete
+    assert run(_answer_to([data])) == run(_answer_to(pieces(data, size)))
+
+
+async def _answer_to(reads):
+    link, to = Mock(), Destination(URL("http://provider.test"), None)
+    link.hand_over().get_write_buffer_size.return_value = 0
+    connection = Connection(link, release=lambda _: None)
+    response = connection.send(to, b"", b"")
+    for read in reads:
+        connection.data_received(read)
+    connection.connection_lost(None)
+    with suppress(NetworkError):
+        await response.head()
+        return response.status, response.headers, await body_of(response)
+    return None
+
+
 def check_bus(data):
     """Whatever a peer sends, a replica logs no fault, ends every call, and answers the next."""
     _, data = choose(data, range(1))
@@ -269,6 +296,7 @@ CHECKS = {
     **{f"{wire}-answer": partial(check_answer, wire) for wire in OUTBOUND},
     "error": check_error,
     **{f"{wire}-request": partial(check_request, wire) for wire in INBOUND},
+    "http": check_http,
     "nats": check_nats,
     "bus": check_bus,
     "jsonc": check_jsonc,

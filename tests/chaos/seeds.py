@@ -1,5 +1,6 @@
 """Valid inputs for each parser, made here, and a way to damage them that keeps JSON readable."""
 
+import gzip
 import json
 import re
 from functools import cache
@@ -9,6 +10,7 @@ import httpx
 from tests.chaos.parsers import ORIGIN
 from tests.clients.gateway import INBOUND, OUTBOUND
 from tests.clients.test_translation import CODEX_TOOLS, ONE_REQUEST, SHARED
+from tests.net.peer import CHUNKED, OK, chunk
 from tests.standins import Answer, Call, Fault, Provider, Thought, Usage
 from tests.wire.support import encode, route
 from zuno_bus import frames
@@ -58,6 +60,15 @@ def seeds():
         **{f"{wire}-answer": streams for wire, streams in answers.items()},
         "error": errors,
         **{f"{wire}-request": _requests(wire) for wire in INBOUND},
+        "http": [
+            OK,
+            b"HTTP/1.1 100 Continue\r\n\r\n"
+            + CHUNKED
+            + chunk(b"o")
+            + b"1;x\r\nk\r\n0\r\na: b\r\n\r\n",
+            b"HTTP/1.0 502 Bad\r\ncontent-encoding: gzip\r\n\r\n"
+            + gzip.compress(b"ok", mtime=0) * 2,
+        ],
         "nats": [b"MSG a.b 1 c 2\r\nhi\r\nPING\r\nHMSG a 1 4 5\r\nh:\r\nx\r\nMSG a 2 0\r\n\r\n"],
         "bus": _conversations(),
         "jsonc": [f'{text}\0{{"model":1,"n":{{"b":[]}}}}'.encode() for text in (CONFIG, "", "{}")],

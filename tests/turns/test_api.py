@@ -115,6 +115,31 @@ async def test_a_stream_resumes_on_another_replica_with_no_gap_and_no_repeat(tea
     await eventually(lambda: not any(bus.server.calls for bus in team.cluster.replicas["sessions"]))
 
 
+async def test_a_wait_ends_with_its_turn_or_its_time_and_outlasts_a_restart(team, provider):
+    client, resume = await team.start(), threading.Event()
+    await team.cluster.start("sessions")
+    session = await client.session()
+    assert await session.wait() is None
+    provider.script(Answer("Half of it", stall_after=2, resume=resume))
+    await session.begin("go", until="Half")
+    for seconds in (0, 0.05):
+        reply = await client.http.post(f"{session.url}/wait", params={"timeout": seconds})
+        assert data(reply)["turn"]["status"] == "running"
+
+    def calls():
+        return (
+            call for bus in team.cluster.replicas["sessions"] for call in bus.server.calls.values()
+        )
+
+    waiting = asyncio.create_task(session.wait())
+    await eventually(lambda: any(call.outlet.offset for call in calls()))
+    await team.cluster.stop("sessions")
+    assert not waiting.done()
+    await team.cluster.start("sessions", "sessions")
+    resume.set()
+    assert (await waiting)["status"] == "completed"
+
+
 async def test_an_interrupt_closes_the_upstream_at_any_point(team, provider):
     client = await team.start()
     session = await client.session()

@@ -32,7 +32,8 @@ def history(body: bytes, fields: Json, origin: str) -> Json:
 
 
 def controls(out: Json, fields: Json, route: Route) -> None:
-    options = read(fields.get("stream_options") or {}, Json, "stream_options")
+    options = fields.get("stream_options")
+    options = read(options, Json, "stream_options") if options else {}
     out["stream_options"] = options | {"include_usage": True}
     if not wants_stream_options(route):
         del out["stream_options"]
