@@ -22,7 +22,7 @@ from zuno_bus.post import Post
 from zuno_bus.room import Room
 from zuno_bus.stats import Stats
 from zuno_bus.tasks import Tasks
-from zuno_bus.tracing import REQUEST_ID
+from zuno_bus.tracing import REQUEST_ID, unexpected
 from zuno_proto.base import Payload, new_id, now_ms
 from zuno_proto.density import DENSE_FROM, check_density
 from zuno_proto.errors import Code, ZunoError
@@ -160,10 +160,7 @@ class Server:
             failure = error
         except Exception:
             log.exception("%s.%s failed.", self._service, endpoint.name)
-            failure = ZunoError(
-                Code.INTERNAL,
-                f"The {self._service} service failed. Its log has more under {call.request_id}.",
-            )
+            failure = unexpected(self._service)
         call.task = None
         self.room.free(call.share)
         del self.calls[call.replies.subject]

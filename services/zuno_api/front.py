@@ -10,6 +10,7 @@ from zuno_api import errors
 from zuno_api.access import Tokens
 from zuno_api.intake import Intake
 from zuno_bus import REQUEST_ID, Bus
+from zuno_bus.tracing import unexpected
 from zuno_proto.base import new_id
 from zuno_proto.errors import Code, ZunoError
 
@@ -48,8 +49,7 @@ class Front:
         except Exception as error:
             if not isinstance(error, ZunoError):
                 log.exception("An HTTP request failed.")
-                message = f"The api service failed. Its log has more under {request_id}."
-                error = ZunoError(Code.INTERNAL, message)
+                error = unexpected("api")
             if not status:
                 await errors.response_for(error)(scope, receive, tagged_send)
         finally:

@@ -12,6 +12,7 @@ from zuno_api.access import Caller, Tokens
 from zuno_api.v1 import models
 from zuno_api.v1.delivery import Delivery, respond
 from zuno_bus import REQUEST_ID
+from zuno_bus.tracing import unexpected
 from zuno_proto import routing
 from zuno_proto.errors import Code, ZunoError
 from zuno_proto.worker import Action, ClientRequest, ClientWire
@@ -108,8 +109,7 @@ async def _forward(
     except Exception:
         # A stream that merely stops makes some clients ask again without end.
         log.exception("A /v1 request failed.")
-        message = f"The api service failed. Its log has more under {REQUEST_ID.get()}."
-        await delivery.refuse(_refusal(wire, ZunoError(Code.INTERNAL, message)))
+        await delivery.refuse(_refusal(wire, unexpected("api")))
     if reply and reply.failure:
         await delivery.refuse(Refusal(reply.status, stream.blob, reply.headers))
     elif reply:

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from zuno_bus import REQUEST_ID
-from zuno_proto.errors import Code, Failure, FailureKind, ZunoError
+from zuno_bus.tracing import unexpected
+from zuno_proto.errors import Failure, FailureKind, ZunoError
 from zuno_proto.routes import Route
 from zuno_proto.transcript import MessageError
 
@@ -39,10 +39,8 @@ def error_of(error: Exception) -> MessageError:
     """What may be shown of it."""
     if isinstance(error, TurnFailure):
         return error.error
-    if isinstance(error, ZunoError):
-        return MessageError(code=error.code.value, message=error.message)
-    message = f"The routing service failed. Its log has more under {REQUEST_ID.get()}."
-    return MessageError(code=Code.INTERNAL.value, message=message)
+    shown = error if isinstance(error, ZunoError) else unexpected("routing")
+    return MessageError(code=shown.code.value, message=shown.message)
 
 
 class Brake:
