@@ -25,7 +25,7 @@ class Outlet:
         self.upload: asyncio.Future[bytes] | None = None
         self._post = post
         self._service = post.service
-        self._chunk = post.link.max_payload - frames.OVERHEAD
+        self._chunk = post.chunk
         self._read = offset
         self._room: asyncio.Event | None = None
 
@@ -36,7 +36,7 @@ class Outlet:
 
     def offer(self, frame: bytes) -> bool:
         """Send a frame, unless that would take waiting or more than one message."""
-        if self.offset - self._read > frames.WINDOW or len(frame) > self._chunk:
+        if self._full or len(frame) > self._chunk:
             return False
         self._post.bundle(self.subject, Say(Kind.FRAME, self._service, frame, self.offset))
         self.offset += len(frame) + frames.FRAME_COST
@@ -74,8 +74,12 @@ class Outlet:
         """Send outside the numbered stream, whatever the reader has yet to read."""
         self._post.send(self.subject, Say(kind, self._service, data, offset))
 
+    @property
+    def _full(self) -> bool:
+        return self.offset - self._read > frames.WINDOW
+
     async def _wait_for_room(self) -> None:
-        while self.offset - self._read > frames.WINDOW:
+        while self._full:
             self._room = asyncio.Event()
             await self._room.wait()
 

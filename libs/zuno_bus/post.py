@@ -19,16 +19,21 @@ class Post:
 
     def __init__(self, link: Link, service: str) -> None:
         self.service = service
-        self.link = link
+        self._link = link
         self._bundles: dict[str, list[tuple[str, Say]]] = {}
         self._size = 0
         self._open = False
+
+    @property
+    def chunk(self) -> int:
+        """The most data that one message takes."""
+        return self._link.max_payload - frames.OVERHEAD
 
     def send(self, subject: str, say: Say) -> None:
         """After every frame so far: a reply that goes by another way must not overtake them."""
         if self._bundles:
             self._flush()
-        self.link.publish(subject, frames.encode(say))
+        self._link.publish(subject, frames.encode(say))
 
     def bundle(self, subject: str, say: Say) -> None:
         size = len(say.data) + ENTRY_BYTES
@@ -36,7 +41,7 @@ class Post:
             self._open = True
             asyncio.get_running_loop().call_soon(self._close)
             self.send(subject, say)  # it may well be the only one
-        elif self._size + size > min(BUNDLE_BYTES, self.link.max_payload - frames.OVERHEAD):
+        elif self._size + size > min(BUNDLE_BYTES, self.chunk):
             self.send(subject, say)
         else:
             self._size += size
@@ -51,6 +56,6 @@ class Post:
     def _flush(self) -> None:
         for inbox, entries in self._bundles.items():
             say = Say(Kind.BUNDLE, self.service, frames.encode(entries))
-            self.link.publish(f"{inbox}.{BUNDLE}", frames.encode(say))
+            self._link.publish(f"{inbox}.{BUNDLE}", frames.encode(say))
         self._bundles.clear()
         self._size = 0

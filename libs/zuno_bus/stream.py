@@ -129,16 +129,21 @@ class Stream(Generic[Reply]):
         waiter = self._waiter
         if waiter is None or waiter.done():
             self._arrived.append(say)
-        elif (
-            self.shortcut
-            and type(say) is Say
-            and (say.kind, say.offset, say.chunks) == (Kind.FRAME, self.read, 0)
-            and self.shortcut(say.data)
-        ):
-            self._take(say)
+            return
+        try:
+            if type(say) is Say and self._take_shortcut(say):
+                return
+        except Exception as error:  # it is this reader's, and the other streams go on
+            waiter.set_exception(error)
         else:
             self._arrived.append(say)
             waiter.set_result(None)
+
+    def _take_shortcut(self, say: Say) -> bool:
+        next_frame = say.kind is Kind.FRAME and say.offset == self.read and not say.chunks
+        if taken := bool(next_frame and self.shortcut and self.shortcut(say.data)):
+            self._take(say)
+        return taken
 
     @property
     def awaiting_service(self) -> bool:

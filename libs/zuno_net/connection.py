@@ -40,7 +40,10 @@ class Connection(asyncio.Protocol):
         self._parser: HttpResponseParser | None = HttpResponseParser(self)
         # Browsers take these liberties from a server, so some servers have never noticed them.
         self._parser.set_dangerous_leniencies(
-            lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+            lenient_headers=True,
+            lenient_chunked_length=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
         )
         self._transport = link.hand_over(self)
 
@@ -49,7 +52,8 @@ class Connection(asyncio.Protocol):
         return not self._transport.is_closing()
 
     def send(self, to: Destination, head: bytes, body: bytes, *, inflate: bool = True) -> Response:
-        self._transport.writelines((head, body))
+        # From Python 3.12, asyncio tries for ever to send an empty piece.
+        self._transport.writelines((head, body) if body else (head,))
         self._whole = self._ends_by_closing = False
         self._response = Response(self, to, inflate=inflate)
         return self._response
@@ -64,12 +68,12 @@ class Connection(asyncio.Protocol):
     def pause(self) -> None:
         if not self.paused and self.is_open:
             self.paused = True
-            self._transport.pause_reading()
+            self._link.tcp.pause_reading()
 
     def resume(self) -> None:
         self.paused = False
         if self.is_open:
-            self._transport.resume_reading()
+            self._link.tcp.resume_reading()
 
     def wake_at(self, size: int) -> None:
         """Have the kernel hold what comes until it is this many bytes, or the peer hangs up.
@@ -102,6 +106,10 @@ class Connection(asyncio.Protocol):
             response.arrived(b"")
         return None
 
+    def eof_received(self) -> None:
+        """Left alone, the transport would first wait to send the rest of the request."""
+        self.connection_lost(None)
+
     def connection_lost(self, error: Exception | None) -> None:
         self._parser = None  # which refers back to us
         self._whole |= self._ends_by_closing and error is None
@@ -126,7 +134,8 @@ class Connection(asyncio.Protocol):
         named = {name.lower(): value for name, value in headers}
         chunked = b"chunked" in named.get(_TRANSFER, b"").lower()
         self._ends_by_closing = not (chunked or _LENGTH in named)
-        self._reusable = self._parser.should_keep_alive()
+        # With two framings, something on the way may have taken the answer to end elsewhere.
+        self._reusable = self._parser.should_keep_alive() and not (chunked and _LENGTH in named)
         self._unparsed = 0
         self._response.begin(status, headers, named.get(_ENCODING, b"").strip().lower())
 
@@ -136,7 +145,7 @@ class Connection(asyncio.Protocol):
 
     def _finish(self) -> None:
         # A server that has answered without reading the whole request may never read the rest.
-        if self._release and self._reusable and not self._transport.get_write_buffer_size():
+        if self._release and self._reusable and not self._link.unsent:
             self._unparsed = 0
             if self.paused:
                 self.resume()

@@ -27,8 +27,8 @@ class NotHttp(NetworkError):
     """Whatever answered does not speak HTTP, or broke its rules."""
 
 
-# TimeoutError is an OSError, and a UnicodeError is about a host's name.
-OF_CONNECTING = (NetworkError, OSError, EOFError, UnicodeError)
+# What connecting can raise. TimeoutError is an OSError, and a UnicodeError is about a host's name.
+FOREIGN = (OSError, EOFError, UnicodeError)
 
 
 def translate(error: BaseException, url: str, proxy: str | None) -> NetworkError:

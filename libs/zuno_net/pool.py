@@ -12,13 +12,14 @@ from weakref import WeakSet
 
 from yarl import URL
 
-from zuno_net import faults, tls, tunnel
+from zuno_net import faults, tls
 from zuno_net.connection import Connection
 from zuno_net.destination import Destination
+from zuno_net.faults import NetworkError
 from zuno_net.names import Names
 from zuno_net.proxies import proxy_for
 from zuno_net.response import Response
-from zuno_net.tunnel import Link
+from zuno_net.tunnel import Host, Link, reach
 
 IDLE_SECONDS = 50.0  # under the 60 s after which most load balancers drop a quiet connection
 SWEEP_SECONDS = 5.0
@@ -71,54 +72,48 @@ class Pool:
     ) -> Response:
         """Return at the response's headers. Not for HEAD, whose answer would seem cut short."""
         head = to.head(method, headers, len(body))
-        connection = self.idle(to) or await self.connect(to)
-        response = connection.send(to, head, body, inflate=inflate)
-        try:
-            await response.head()
-        except BaseException:
-            response.close()
-            raise
-        return response
+        reused = self._take_idle(to)
+        while True:
+            connection = reused or await self._connect(to)
+            response = connection.send(to, head, body, inflate=inflate)
+            try:
+                await response.head()
+                return response
+            except BaseException as error:
+                response.close()
+                # The server may have been closing it just then. Only a GET is safe to send twice.
+                if not (reused and method == "GET" and isinstance(error, NetworkError)):
+                    raise
+            reused = None
 
-    def idle(self, to: Destination) -> Connection | None:
-        """A connection that is ready now. Send on it at once."""
+    def _take_idle(self, to: Destination) -> Connection | None:
         waiting = self._idle.get(to.route)
         while waiting:
             if (connection := waiting.pop()).is_open:
                 return connection
         return None
 
-    async def connect(self, to: Destination) -> Connection:
-        """A new connection. Send on it at once."""
+    async def _connect(self, to: Destination) -> Connection:
         link = Link(self._names.look_up)
         try:
             async with asyncio.timeout(faults.CONNECT_SECONDS):
-                await self._open(link, to)
+                host = await self._host_of(to)
+                await reach(link, to.url, host, to.proxy, self._trust, forwarded=to.forwarded)
             connection = Connection(link, partial(self._keep, to.route))
         except BaseException as error:
             link.close()
-            if isinstance(error, faults.OF_CONNECTING):
+            if isinstance(error, (NetworkError, *faults.FOREIGN)):
                 raise to.fault(error) from None
             raise
         self._connections.add(connection)
         return connection
 
-    async def _open(self, link: Link, to: Destination) -> None:
-        host, port = to.url.raw_host or "", to.url.port or 0
-        if to.proxy is None:
-            await link.dial(host, port)
-        else:
-            await link.dial_proxy(to.proxy, self._trust)
-            if not to.forwarded:
-                await tunnel.negotiate(link, to.proxy, await self._named_for(to.proxy, host), port)
-        if to.url.scheme == "https":
-            await link.secure(self._trust(), host.rstrip("."))
-
-    async def _named_for(self, proxy: str, host: str) -> tunnel.Host:
+    async def _host_of(self, to: Destination) -> Host:
+        host = to.url.raw_host or ""
         try:
             return ip_address(host)
         except ValueError:
-            if not proxy.startswith(("socks4:", "socks5:")):
+            if not (to.proxy or "").startswith(("socks4:", "socks5:")):
                 return host
         found = await self._names.look_up(host)
         # IPv4 first: SOCKS4 has nothing else, and we cannot tell whether the proxy has IPv6.

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from zuno_net.faults import NetworkError
-
 if TYPE_CHECKING:
     from zuno_net.connection import Connection
     from zuno_net.destination import Destination
@@ -31,7 +29,8 @@ class Response:
         self._inflate = inflate
         self._inflater: zlib._Decompress | None = None
         self._unread = b""
-        self._fault: NetworkError | None = None
+        self._error: BaseException | None = None
+        self._satisfied = False  # the reader has had enough for now
         self._waiting: tuple[Callable[[], bool], asyncio.Future[None]] | None = None
 
     @property
@@ -44,7 +43,9 @@ class Response:
 
     async def head(self) -> None:
         """Wait for the status and the headers."""
-        await self._until(self._has_head)
+        await self._until(lambda: bool(self.status or self._error))
+        if self._error and not self.status:
+            raise self._source.fault(self._error)
 
     async def read(self) -> bytes:
         """All that has arrived since the last read, waiting if nothing has. Empty at the end."""
@@ -57,7 +58,10 @@ class Response:
 
         It is called straight from the socket's callback, which costs far less than waking a task.
         """
+        self._satisfied = False
         await self._until(partial(self._hand_over, take))
+        if self._error and not self._satisfied:
+            raise self._source.fault(self._error)
 
     def close(self) -> None:
         """Hang up, unless it has all come. A reader then gets a fault."""
@@ -78,9 +82,7 @@ class Response:
             self.connection.pause()
 
     def end(self, data: bytes, error: BaseException | None = None) -> None:
-        self.connection = None
-        if error:
-            self._fault = self._fault or self._source.fault(error)
+        self.connection, self._error = None, self._error or error
         self.arrived(data)
 
     # Waiting
@@ -104,11 +106,6 @@ class Response:
                 if not waiter.done():
                     waiter.set_exception(error)
 
-    def _has_head(self) -> bool:
-        if self._fault and not self.status:
-            raise self._fault
-        return bool(self.status)
-
     def _hand_over(self, take: Take) -> bool:
         """Whether the reader has had all that it wants, or all that there is."""
         data, self._unread = self._unread, b""
@@ -119,12 +116,11 @@ class Response:
         if data:
             self.size += len(data)
             if not take(data):
+                self._satisfied = True
                 return True
         if self._unread:  # so that a body which inflates a thousandfold holds up nobody else
             asyncio.get_running_loop().call_soon(self._step)
             return False
-        if self._fault:
-            raise self._fault
         return self.connection is None
 
     def _inflated(self, inflater: "zlib._Decompress", data: bytes) -> bytes:
@@ -135,8 +131,8 @@ class Response:
             self._unread = inflater.unused_data or inflater.unconsumed_tail
             if not (self._unread or inflater.eof):
                 data += inflater.decompress(b"")  # what the last few bits had no room for
-        except zlib.error as error:
-            self._unread, self._fault = b"", self._source.fault(error)
+        except zlib.error:
+            self._unread, self._error = b"", zlib.error()
             self.close()
             return b""
         return data

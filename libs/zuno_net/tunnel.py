@@ -13,6 +13,7 @@ from ipaddress import IPv4Address, IPv6Address
 from urllib.parse import urlsplit
 
 from aiohappyeyeballs import start_connection
+from yarl import URL
 
 from zuno_net import names, proxies
 from zuno_net.faults import NetworkError
@@ -64,12 +65,6 @@ class Link:
         transport, _ = await loop.create_connection(lambda: protocol, sock=self.socket)
         self._layers.append(transport)
 
-    async def dial_proxy(self, proxy: str, trust: Callable[[], ssl.SSLContext]) -> None:
-        via = urlsplit(proxy)
-        await self.dial(via.hostname or "", via.port or 0)
-        if via.scheme == "https":
-            await self.secure(trust(), via.hostname or "")
-
     async def secure(self, trust: ssl.SSLContext, name: str) -> None:
         # A new reader, so that bytes which came before the handshake cannot pass as verified.
         self.reader = asyncio.StreamReader()
@@ -90,6 +85,15 @@ class Link:
         transport.set_protocol(protocol)
         return transport
 
+    @property
+    def tcp(self) -> asyncio.Transport:
+        """The one to pause: a TLS layer that is paused drops what it holds when the peer closes."""
+        return self._layers[0]
+
+    @property
+    def unsent(self) -> int:
+        return sum(layer.get_write_buffer_size() for layer in self._layers)
+
     def close(self) -> None:
         for layer in self._layers:
             layer.abort()
@@ -100,7 +104,30 @@ class Link:
         return self._layers[-1]
 
 
-async def negotiate(link: Link, proxy: str, host: Host, port: int) -> None:
+async def reach(
+    link: Link,
+    url: URL,
+    host: Host,
+    proxy: str | None,
+    trust: Callable[[], ssl.SSLContext],
+    *,
+    forwarded: bool = False,
+) -> None:
+    """Connect to `url` at `host`, or only as far as the proxy if requests are `forwarded` by it."""
+    if proxy is None:
+        await link.dial(str(host), url.port or 0)
+    else:
+        via = urlsplit(proxy)
+        await link.dial(via.hostname or "", via.port or 0)
+        if via.scheme == "https":
+            await link.secure(trust(), via.hostname or "")
+        if not forwarded:
+            await _negotiate(link, proxy, host, url.port or 0)
+    if url.scheme == "https":
+        await link.secure(trust(), (url.raw_host or "").rstrip("."))
+
+
+async def _negotiate(link: Link, proxy: str, host: Host, port: int) -> None:
     """Ask the proxy at the other end of `link` for a tunnel."""
     user, password = proxies.login(proxy)
     if proxy.startswith("socks4"):

@@ -255,7 +255,7 @@ MESSAGES = Endpoint("sessions", "messages", ListMessages, MessagePage, MEMBERS)
 MESSAGE = Endpoint("sessions", "message", MessageRef, StoredMessage, MEMBERS)
 REPORT = Endpoint("sessions", "report", MessageRef, RequestReport, MEMBERS)
 EVENTS = Endpoint("sessions", "events", ListEvents, EventPage, MEMBERS)
-# Before it waits, it sends the id of the running turn as a frame.
+# It sends the id of a running turn as a frame, so that its caller can ask another replica again.
 WAIT = Endpoint("sessions", "wait", Wait, Session, MEMBERS)
 INTERRUPT = Endpoint("sessions", "interrupt", Ref, Session, MEMBERS)
 # An `Export` travels as JSON: in EXPORT's frames, and in IMPORT's blob.

@@ -91,15 +91,15 @@ class Store:
         name, turn = f"{owner}/{query.session}", query.turn
         ends = time.monotonic() + min(query.seconds, WAIT_SECONDS)
         while True:
-            heard = self.watchers.watch(name).last
+            heard = self.watchers.watch(name)
             info = await self.read(owner, query.session, lambda record: record.info)
             self.watchers.reconcile(name, heard, info.last_event)
             left = ends - time.monotonic()
-            if not info.running or left <= 0 or turn not in (None, info.running):
-                return info
-            if turn is None:
+            if info.running and turn is None:
                 turn = info.running
                 await say(turn.encode())
+            if not info.running or info.running != turn or left <= 0:
+                return info
             await self.watchers.ending(name, info.last_event, left)
 
     async def begin(self, request: Begin) -> tuple[Begun, bytes]:

@@ -27,10 +27,11 @@ class Watchers:
     def __init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
 
-    def watch(self, name: str) -> _Watch:
+    def watch(self, name: str) -> int:
+        """Follow a session from now on, and give `last`."""
         watch = self._watches.get(name) or self._watches.setdefault(name, _Watch())
         watch.asked = time.monotonic()
-        return watch
+        return watch.last
 
     async def ending(self, name: str, after: int, seconds: float) -> None:
         """Return when a turn may have ended after that event, or the time is up."""
@@ -43,7 +44,8 @@ class Watchers:
 
     async def next(self, name: str, after: int) -> list[LoggedEvent] | None:
         """The events that follow `after`, or none if none has come. None: read them in the log."""
-        watch = self.watch(name)
+        self.watch(name)
+        watch = self._watches[name]
         with suppress(TimeoutError):
             async with asyncio.timeout(WAIT_SECONDS):
                 while 0 <= watch.last <= after:

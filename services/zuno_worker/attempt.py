@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping
 from typing import Literal
 
-from zuno_net.connection import Connection
 from zuno_net.destination import Destination
 from zuno_net.faults import NetworkError
 from zuno_net.pool import Pool
@@ -33,7 +32,7 @@ class Attempt:
         self._to = to
         self._result = result
         self._began = began
-        self._connecting: asyncio.Timeout | None = None
+        self._opening: asyncio.Timeout | None = None
         self._response: Response | None = None
         self._cut: Failure | None = None  # why the body ended before the provider ended it
 
@@ -74,32 +73,23 @@ class Attempt:
         return self._upstream.limits
 
     async def _open(self, pool: Pool, headers: Mapping[str, str], body: bytes) -> Response | None:
-        result, to = self._result, self._to
+        result = self._result
         try:
             if self._watchdog.expired:  # a retry can begin after its window has closed
                 raise TimeoutError
-            head = to.head("POST", headers, len(body))
-            connection = pool.idle(to) or await self._connect(pool)
-            response = self._response = connection.send(to, head, body)
-            await response.head()
-        except (NetworkError, TimeoutError) as error:
-            if phase := self._watchdog.expired:
-                result.failure = self._limits.failure(phase)
-            else:
-                lasting = isinstance(error, NetworkError) and error.lasting
-                kind = FailureKind.FATAL if lasting else FailureKind.TRANSIENT
-                result.failure = Failure(kind=kind, phase="response_headers", reason=str(error))
-            return None
-        result.status = response.status
-        return response
-
-    async def _connect(self, pool: Pool) -> Connection:
-        async with asyncio.timeout(None) as self._connecting:
-            connection = await pool.connect(self._to)
-        if self._watchdog.expired:  # in the very turn of the loop that connected
-            connection.close()
-            raise TimeoutError
-        return connection
+            async with asyncio.timeout(None) as self._opening:
+                response = self._response = await pool.request("POST", self._to, headers, body)
+        except TimeoutError:
+            result.failure = self._limits.failure(self._watchdog.expired or "unknown")
+        except NetworkError as error:
+            kind = FailureKind.FATAL if error.lasting else FailureKind.TRANSIENT
+            result.failure = Failure(kind=kind, phase="response_headers", reason=str(error))
+        else:
+            result.status = response.status
+            if self._watchdog.expired:  # in the very turn of the loop that brought the headers
+                self._interrupt()
+            return response
+        return None
 
     async def _read_stream(self, response: Response, pacer: Pacer, to: Receiver) -> None:
         decoder, offer = to.decoder(self._upstream.route), to.call.outlet.offer
@@ -191,8 +181,8 @@ class Attempt:
         if self._response:
             # This fails the next read. Cancelling the task could tear a frame that it is sending.
             self._response.close()
-        elif self._connecting:
-            self._connecting.reschedule(0)
+        elif self._opening:
+            self._opening.reschedule(0)
 
     def _release(self, finished: bool) -> None:
         response = self._response

@@ -214,13 +214,12 @@ def check_http(data):
 
 
 async def _answer_to(reads):
-    link, to = Mock(), Destination(URL("http://provider.test"), None)
-    link.hand_over().get_write_buffer_size.return_value = 0
-    connection = Connection(link, release=lambda _: None)
+    to = Destination(URL("http://provider.test"), None)
+    connection = Connection(Mock(unsent=0), release=lambda _: None)
     response = connection.send(to, b"", b"")
     for read in reads:
         connection.data_received(read)
-    connection.connection_lost(None)
+    connection.eof_received()
     with suppress(NetworkError):
         await response.head()
         return response.status, response.headers, await body_of(response)

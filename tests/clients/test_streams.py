@@ -10,6 +10,7 @@ from tests.clients.gateway import INBOUND, PATHS, body, events, sse
 from tests.clients.sdks import ERRORS
 from tests.harness.waiting import wait_for
 from tests.standins import Answer, Fault, Raw, Usage
+from zuno_api.connection import Wire
 from zuno_api.v1 import delivery
 
 KEEP_ALIVES = {
@@ -110,6 +111,29 @@ def test_the_sdks_raise_the_message_of_an_error_after_content(provider, sdks, wi
     with pytest.raises(ERRORS, match="went wrong") as raised:
         sdks.begin(wire).ask(f"{wire}/m")
     assert "test-key" not in str(raised.value)
+
+
+def test_a_stalled_client_holds_its_stream_back_and_then_gets_it_in_order(
+    gateway, provider, eager_keep_alives, monkeypatch
+):
+    has_room, buffered = Wire.has_room, []
+
+    def watched(wire):
+        buffered.append(wire._transport.get_write_buffer_size())
+        return has_room(wire)
+
+    monkeypatch.setattr(Wire, "has_room", watched)
+    text = " ".join(f"{number}é{'x' * 4000}" for number in range(4000))
+    provider.script(Answer(text))
+    with gateway.stream("responses", "chat/m") as response:
+        reader = Reader(response)
+        reader.until("0é")
+        # Only keep-alives ask again and again while nothing moves.
+        wait_for(lambda: len(buffered) > 9 and buffered[-1] and len(set(buffered[-9:])) == 1)
+        seen = events(reader.rest())
+    assert max(buffered) < 2**21
+    assert_one_response(seen)
+    assert "".join(e["delta"] for e in seen if e["type"] == "response.output_text.delta") == text
 
 
 @pairs

@@ -33,7 +33,8 @@ class Peer:
         self.ca.configure_trust(trust)
         self.env = {}
         self.pool = Pool(self.env, trust)
-        self._answers = []
+        self.answers = []
+        self.reads_bodies = True
 
     async def __aenter__(self):
         tls = tls_context(self.ca, ["127.0.0.1", "localhost"]) if self.scheme == "https" else None
@@ -47,19 +48,32 @@ class Peer:
         for writer in self.writers:
             writer.transport.abort()
 
-    async def ask(self, answer=OK, *, close=False, host="127.0.0.1", path="/", body=b"", **headers):
-        self._answers.append((answer, close))
+    async def ask(
+        self,
+        answer=OK,
+        *,
+        close=False,
+        host="127.0.0.1",
+        path="/",
+        body=b"",
+        method="POST",
+        **headers,
+    ):
+        self.answers.append((answer, close))
         to = self.pool.destination(f"{self.scheme}://{host}:{self.port}{path}")
-        return await self.pool.request("POST", to, headers, body)
+        return await self.pool.request(method, to, headers, body)
 
     async def _serve(self, reader, writer):
         self.writers.append(writer)
         with contextlib.suppress(OSError, EOFError):
             while True:
                 head = await reader.readuntil(b"\r\n\r\n")
-                size = int(re.search(rb"Content-Length: (\d+)", head)[1])
+                if not self.reads_bodies:
+                    writer.write(self.answers.pop(0)[0])
+                    return
+                size = sum(map(int, re.findall(rb"Content-Length: (\d+)", head)))
                 self.requests.append(head + await reader.readexactly(size))
-                answer, close = self._answers.pop(0)
+                answer, close = self.answers.pop(0)
                 writer.write(answer)
                 if close:
                     writer.close()

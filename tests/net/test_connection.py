@@ -1,10 +1,13 @@
 """HTTP/1.1 as servers really speak it, plain and in TLS, on both event loops."""
 
 import asyncio
+import contextlib
 import functools
+import gc
 import gzip
 import random
 import socket
+import sys
 import zlib
 
 import pytest
@@ -78,6 +81,7 @@ async def test_every_framing_gives_the_body_and_keeps_the_connection(peer):
         b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nx-trailer: 1\r\n\r\n" + OK,
         OK.replace(b"\r\n", b"\n"),
         OK.replace(b" OK", b""),
+        OK.replace(b"OK\r\n", b"OK\r\nx-folded: a\r\n b\r\nset-cookie: \x01\x7f\r\n"),
         OK + b"\r\n",
         encoded(b"gzip", gzip.compress(b"o") + gzip.compress(b"k")),
         encoded(b"Deflate", zlib.compress(b"ok")),
@@ -97,6 +101,7 @@ async def test_a_connection_that_is_not_fit_for_more_is_not_used_again(peer):
         (OK.replace(b"OK\r\n", b"OK\r\nConnection: close\r\n"), False),
         (OK + OK.replace(b"ok", b"no"), False),
         (OK + b"HTTP/1.1 2", False),
+        (CHUNKED.replace(b"OK", b"OK\r\ncontent-length: 9") + chunk(b"ok") + chunk(b""), False),
         (OK + b"more than it said", False),
     ]
     for answer, close in unfit:
@@ -145,7 +150,6 @@ async def test_what_is_not_http_or_never_ends_is_refused(peer):
     for answer in [
         b"SSH-2.0-server\r\n\r\n",
         b"HTTP/1.1 101 Switching\r\nconnection: upgrade\r\nupgrade: h2c\r\n\r\n",
-        OK.replace(b"OK\r\n", b"OK\r\ntransfer-encoding: chunked\r\n"),
         OK.replace(b"OK\r\n", b"OK\r\ncontent-length: 3\r\n"),
         b"HTTP/1.1 200 OK\r\nx: " + b"a" * 2**20,
         b"HTTP/1.1 200 OK\r\n" + b"a: b\r\n" * 2**17,
@@ -187,6 +191,58 @@ async def test_a_slow_reader_holds_little_and_loses_nothing(peer):
     assert first + await body_of(got) == body
     assert await body_of(await peer.ask(body=body)) == b"ok"
     assert len(peer.writers) == 1 and peer.requests[1].endswith(body)
+
+
+@pytest.mark.parametrize("framing", [b"content-length: 300000\r\n", b""])
+@served
+async def test_the_end_of_an_answer_outlasts_a_close_while_its_reader_is_away(peer, framing):
+    body = random.Random(2).randbytes(300_000)
+    got = await peer.ask(b"HTTP/1.1 200 OK\r\n%b\r\n%b" % (framing, body[:140_000]))
+    await eventually(lambda: got.connection.paused)
+    peer.writers[0].write(body[140_000:])
+    peer.writers[0].close()
+    await asyncio.sleep(0.05)
+    assert await body_of(got) == body
+
+
+@served
+async def test_an_answer_that_comes_before_the_request_is_read_spends_its_connection(peer):
+    peer.reads_bodies = False
+    got = await peer.ask(OK.replace(b"200", b"413"), body=bytes(2**25))
+    assert (got.status, await body_of(got)) == (413, b"ok")
+    peer.reads_bodies = True
+    assert await body_of(await peer.ask()) == b"ok"
+
+
+@served
+async def test_a_body_may_end_with_a_close_that_says_no_goodbye(peer):
+    got = await peer.ask(b"HTTP/1.1 200 OK\r\n\r\nok", method="GET")
+    peer.writers[0].transport.abort()
+    assert await body_of(got) == b"ok"
+
+
+@served
+async def test_only_a_get_is_sent_again_when_a_kept_connection_is_dropped(peer):
+    await peer.ask()
+    with pytest.raises(NetworkError, match="closed early"):
+        await peer.ask(b"", close=True)
+    await peer.ask()
+    peer.answers.append((b"", True))
+    assert await body_of(await peer.ask(method="GET")) == b"ok"
+    assert [request[:3] for request in peer.requests] == [b"POS"] * 3 + [b"GET"] * 2
+
+
+@served
+async def test_a_failure_keeps_no_hold_on_the_requests_body(peer):
+    body = bytes(1000)
+    holders = sys.getrefcount(body)
+    gc.disable()
+    try:
+        with contextlib.suppress(NetworkError):
+            await peer.ask(b"", close=True, body=body)
+        await eventually(lambda: sys.getrefcount(body) == holders)
+    finally:
+        gc.enable()
 
 
 @served

@@ -8,6 +8,7 @@ import threading
 from tests.harness import eventually
 from tests.standins import Answer, Fault
 from tests.turns.talk import LS, data, refusal, shape, streamed, text_of
+from zuno_sessions import store
 
 AWKWARD = "NUL \x00, line\u2028break, 雪🙂, '; DROP TABLE sessions; --"
 TOO_LONG = Fault(400, code="context_length_exceeded")
@@ -136,6 +137,19 @@ async def test_a_wait_ends_with_its_turn_or_its_time_and_outlasts_a_restart(team
     await team.cluster.stop("sessions")
     assert not waiting.done()
     await team.cluster.start("sessions", "sessions")
+    resume.set()
+    assert (await waiting)["status"] == "completed"
+
+
+async def test_a_wait_goes_on_though_its_first_read_took_all_of_one_call(
+    team, provider, monkeypatch
+):
+    session, resume = await (await team.start()).session(), threading.Event()
+    provider.script(Answer("Half of it", stall_after=2, resume=resume))
+    await session.begin("go", until="Half")
+    monkeypatch.setattr(store, "WAIT_SECONDS", 0)
+    waiting = asyncio.create_task(session.wait())
+    assert not (await asyncio.wait([waiting], timeout=0.2))[0]
     resume.set()
     assert (await waiting)["status"] == "completed"
 

@@ -144,7 +144,7 @@ def test_a_read_with_anything_else_ends_the_run(read):
 
 
 def relayed(wire, reads):
-    """What a streaming client on the provider's own wire gets, without any null."""
+    """What a streaming client on the provider's own wire gets."""
     target = route(wire)
     request = ClientRequest(wire=wire, model="p/m", stream=True)
     reply = prepare(request, b"{}", target, "here", "req_1").reply()
@@ -152,11 +152,7 @@ def relayed(wire, reads):
     decoder.tap = reply
     events = [event for read in reads for event in decoder.feed(read)] + decoder.close()
     sent = reply.close(events[-1], None) if isinstance(events[-1], Finish) else reply.drain()
-    frames = (frame.data for frame in sse.Parser().feed(sent) if frame.data != b"[DONE]")
-    return [
-        {name: value for name, value in json.loads(data).items() if value is not None}
-        for data in frames
-    ]
+    return [json.loads(each.data) for each in sse.Parser().feed(sent) if each.data != b"[DONE]"]
 
 
 @pytest.mark.parametrize("case", cases("chat", "messages", where=lambda case: case.status == 200))
@@ -170,7 +166,12 @@ def test_going_on_with_a_run_changes_nothing_that_anyone_gets(case, monkeypatch)
 
 @pytest.mark.parametrize(
     ("event", "as_it_came"),
-    [(chat, True), (lambda text: chat(text, role="assistant"), False), (call, False)],
+    [
+        (chat, True),
+        (lambda text: chat(text, role="assistant"), False),
+        (lambda text: {"error": None} | chat(text), False),
+        (call, False),
+    ],
 )
 def test_only_deltas_that_need_no_change_pass_as_they_came(event, as_it_came, monkeypatch):
     head = {"object": "chat.completion.chunk", "created": 1, "model": "m"}

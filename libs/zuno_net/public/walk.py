@@ -14,7 +14,7 @@ from zuno_net import faults, names, tls
 from zuno_net.faults import NetworkError
 from zuno_net.proxies import proxy_for
 from zuno_net.public.addresses import Address, is_public
-from zuno_net.tunnel import AddressRefused, Link, negotiate
+from zuno_net.tunnel import AddressRefused, Link, reach
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 
@@ -90,20 +90,14 @@ async def _validated(host: str, resolve: Resolver) -> list[Address]:
 async def _open(
     url: URL, address: Address, proxy: str | None, env: Mapping[str, str], seconds: float
 ) -> Link:
-    link, port = Link(), url.port or 0
+    link = Link()
     try:
         async with asyncio.timeout(seconds):
-            if proxy:
-                await link.dial_proxy(proxy, partial(tls.trust, env))
-                # Plain HTTP is tunnelled too: a forwarding proxy would put the address in Host.
-                await negotiate(link, proxy, address, port)
-            else:
-                await link.dial(str(address), port)
-            if url.scheme == "https":
-                await link.secure(tls.trust(env), (url.raw_host or "").rstrip("."))
+            # Plain HTTP is tunnelled too: a forwarding proxy would put the address in Host.
+            await reach(link, url, address, proxy, partial(tls.trust, env))
     except BaseException as error:
         link.close()
-        if isinstance(error, OSError | EOFError):
+        if isinstance(error, faults.FOREIGN):
             raise faults.translate(error, str(url), proxy) from None
         raise
     return link

@@ -114,6 +114,9 @@ class Delivery:
                 async with asyncio.timeout_at(wake if self._escort else None):
                     self._gone = (await self._receive())["type"] == "http.disconnect"
             except TimeoutError:
-                if self._escort and self._due <= self._loop.time() + 0.01:
+                if not self._wire.has_room():
+                    # It would wait for room, and later events could overtake it.
+                    self._due = self._loop.time() + KEEP_ALIVE_SECONDS
+                elif self._escort and self._due <= self._loop.time() + 0.01:
                     await self._write(self._escort.keep_alive())
         self._task.cancel()

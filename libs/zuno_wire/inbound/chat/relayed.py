@@ -32,12 +32,14 @@ class ChatRelayed(Relayed, Writer):
         self._as_it_came: bool | None = None  # whether the deltas of this run need no change
 
     def relay_more(self, event: bytes) -> None:
+        theirs = event.replace(b',"usage":null', b"", 1)
         if self._as_it_came:
-            self._out.append(b"data: %b\n\n" % event)
+            self._out.append(b"data: %b\n\n" % theirs)
             return
         untried, written = self._as_it_came is None, len(self._out)
         self.relay(parse(event))
-        self._as_it_came = untried and list(map(_said, self._out[written:])) == [_said(event)]
+        ours = (parse(each.removeprefix(b"data: ")) for each in self._out[written:])
+        self._as_it_came = untried and list(ours) == [parse(theirs)]
 
     def relay(self, event: Json) -> None:
         self._as_it_came = None
@@ -124,11 +126,6 @@ class ChatRelayed(Relayed, Writer):
         if google_part(call).get("thought_signature"):
             parcel.call = {"extra_content": call["extra_content"]}
         return f"__{parcel.pack()}" if parcel.message or parcel.call else ""
-
-
-def _said(event: bytes) -> Json:
-    fields = parse(event.removeprefix(b"data: "))
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _flatten(delta: Json) -> None:
