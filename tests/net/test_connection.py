@@ -36,7 +36,8 @@ def served(test):
     @functools.wraps(test)
     def run(peer, **arguments):
         async def serving():
-            async with peer:
+            # uvloop swallows the signal by which pytest would end a test that hangs.
+            async with asyncio.timeout(60), peer:
                 await test(peer, **arguments)
 
         peer.run(serving())
@@ -193,14 +194,15 @@ async def test_a_slow_reader_holds_little_and_loses_nothing(peer):
     assert len(peer.writers) == 1 and peer.requests[1].endswith(body)
 
 
-@pytest.mark.parametrize("framing", [b"content-length: 300000\r\n", b""])
+@pytest.mark.parametrize("framing", [b"content-length: 160000\r\n", b""])
 @served
 async def test_the_end_of_an_answer_outlasts_a_close_while_its_reader_is_away(peer, framing):
-    body = random.Random(2).randbytes(300_000)
+    body = random.Random(2).randbytes(160_000)
     got = await peer.ask(b"HTTP/1.1 200 OK\r\n%b\r\n%b" % (framing, body[:140_000]))
     await eventually(lambda: got.connection.paused)
     peer.writers[0].write(body[140_000:])
-    peer.writers[0].close()
+    await asyncio.sleep(0)  # in which the loop sends it
+    peer.writers[0].transport.abort()
     await asyncio.sleep(0.05)
     assert await body_of(got) == body
 
