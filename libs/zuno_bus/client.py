@@ -15,6 +15,8 @@ from zuno_proto.errors import Code, ZunoError
 from zuno_proto.health import Replica
 
 SERVICE_SILENCE_TICKS = 6
+# Heartbeats that only other replicas answered. The way is clear then, so less patience is due.
+DISOWNED_TICKS = 3
 REPEAT_TICKS = 2  # by then one heartbeat has gone unanswered
 SURVEY_SECONDS = 0.25
 SURVEY_ROUNDS = 16  # at most, while a service that is listening has yet to answer
@@ -27,6 +29,7 @@ class Client:
         self.inbox = f"{identity.inbox}{_unguessable()}."
         self._identity = identity
         self._streams: dict[str, Stream[Any]] = {}
+        self._answering: set[str] = set()  # the services that answered the last heartbeat
         self._surveys: dict[str, list[Replica | None]] = {}  # None: a service with no replica
 
     async def start(self) -> None:
@@ -65,15 +68,17 @@ class Client:
         """Fail what is late or orphaned, and tell each service what we still wait for."""
         waiting: defaultdict[str, dict[str, int]] = defaultdict(dict)
         now = time.monotonic()
+        answering, self._answering = self._answering, set()
         for stream in self._streams.values():
             if not stream.awaiting_service:
                 continue
             service = stream.endpoint.service
+            stream.disowned = stream.silent_ticks and stream.disowned + (service in answering)
             stream.silent_ticks += 1
             if now > stream.deadline:
                 message = f"The {service} service did not answer in time. Try again."
                 stream.deliver(ZunoError(Code.TIMEOUT, message))
-            elif stream.silent_ticks > SERVICE_SILENCE_TICKS:
+            elif stream.silent_ticks > SERVICE_SILENCE_TICKS or stream.disowned >= DISOWNED_TICKS:
                 part = f"The {service} service" if self.link.connected else "NATS"
                 message = f"{part} stopped answering. Check `zuno status`, then try again."
                 stream.deliver(ZunoError(Code.UNAVAILABLE, message))
@@ -98,6 +103,7 @@ class Client:
                         stream.silent_ticks = 0
                         stream.deliver(frame)
             elif say.kind is Kind.BEAT:
+                self._answering.add(say.service)
                 for alive in say.data.decode().split():
                     if stream := self._streams.get(alive):
                         stream.silent_ticks = 0

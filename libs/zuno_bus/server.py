@@ -236,9 +236,8 @@ class Server:
                 alive.append(call_id)
             elif outlet := self._relayed.get(inbox + call_id):
                 outlet.credit(offset)
-        if alive:
-            beats = Outlet(self._post, reply)
-            beats.signal(Kind.BEAT, " ".join(alive).encode())
+        # Even with none, so that the caller learns early that the replica it waits for is gone.
+        Outlet(self._post, reply).signal(Kind.BEAT, " ".join(alive).encode())
 
     async def _answer_probe(self, reply: str) -> None:
         replica = frames.dump(await self._describe())

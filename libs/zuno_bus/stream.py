@@ -50,6 +50,7 @@ class Stream(Generic[Reply]):
         self.source: str = endpoint.service  # of the frames, and so where credit goes
         self.read = 0
         self.silent_ticks = 0
+        self.disowned = 0  # silent ticks in which another replica answered
         self.deadline = time.monotonic() + (endpoint.timeout or math.inf)
         self._client = client
         self._subject = subject

@@ -328,10 +328,13 @@ async def test_heartbeats_keep_a_silent_call_alive(join, quick_ticks):
         return note
 
     await join("worker", {WORK: slow})
+    await join("worker", {WORK: slow})
     assert (await (await join("routing")).call(WORK, Note(text="late"))).text == "late"
 
 
-async def test_a_replica_that_dies_mid_call_is_named(join, quick_ticks):
+@pytest.mark.parametrize("unused", ["SERVICE_SILENCE_TICKS", "DISOWNED_TICKS"])
+async def test_a_replica_that_dies_mid_call_is_named(join, quick_ticks, monkeypatch, unused):
+    monkeypatch.setattr(client, unused, 10**6)
     handler = Stalls()
     server = await join("worker", {WORK: handler})
     async with (await join("routing")).stream(WORK, Note()) as stream:
@@ -341,6 +344,21 @@ async def test_a_replica_that_dies_mid_call_is_named(join, quick_ticks):
         assert "worker service stopped answering" in (await refusal(stream.result())).message
         server.server.calls.update(forgotten)
     await handler.cancelled.wait()
+
+
+async def test_a_service_that_answers_nothing_gets_the_longer_patience(join):
+    handler = Stalls()
+    server, caller = await join("worker", {WORK: handler}), await join("routing")
+    await caller.tasks.cancel()  # so that the test alone ticks
+    async with caller.stream(WORK, Note()) as stream:
+        await handler.started.wait()
+        server.server._on_progress = lambda *_: None
+        for _ in range(client.SERVICE_SILENCE_TICKS):
+            caller._client.tick()
+            await caller.link.flush()
+        assert stream.awaiting_service
+        caller._client.tick()
+        assert not stream.awaiting_service
 
 
 async def test_a_caller_that_vanishes_is_cancelled(join, quick_ticks):
